@@ -1,0 +1,14 @@
+import { rm } from 'node:fs/promises';
+import { build } from 'esbuild';
+import { globSync } from 'tinyglobby';
+
+await rm('dist', { recursive: true, force: true });
+await build({
+  entryPoints: globSync(['cmd/*.ts', 'src/**/*.ts'], { ignore: ['src/ui/**', '**/*.d.ts'] }),
+  outbase: '.',
+  outdir: 'dist',
+  format: 'esm',
+  platform: 'node',
+  target: 'node20',
+  logLevel: 'warning',
+});

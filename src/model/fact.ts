@@ -1,0 +1,151 @@
+import type { CheckStatus, Status } from './status.js';
+import type { AttributeValue, Micros, SpanRef } from './telemetry.js';
+
+export type NodeKind = 'run' | 'step' | 'asset' | 'check';
+export type Counters = Record<string, number>;
+export type JsonObject = Record<string, AttributeValue>;
+
+/** Where a fact came from, and what it says of the run it belongs to. */
+export interface Whereabouts {
+  /** Absent on a log record with no trace context. */
+  traceId?: string;
+  /** The span itself or, for a log record, the span it was written in. */
+  spanId?: string;
+  /** The span that leads to the container. A second fact about one span names that same span here. */
+  parentSpanId?: string;
+  /** The sender's id for the run. Without it, the run is that of an ancestor. */
+  runId?: string;
+  pipeline?: string;
+  environment?: string;
+  /** Stands in for the pipeline's name when nothing in the run gives one. */
+  service?: string;
+}
+
+export interface Load {
+  targetTable?: string;
+  strategy?: string;
+  mode?: string;
+  incrementalColumn?: string;
+  watermark?: string;
+}
+
+export interface Exception {
+  type?: string;
+  message?: string;
+  stacktrace?: string;
+}
+
+/**
+ * One statement about a run, step, asset or check. Facts are stored as JSON, so this shape is a stored format.
+ *
+ * Steps are the same step when they have the same name and container, and assets and checks when they have the same
+ * name in one run. Facts about the same attempt are merged.
+ */
+export interface NodeFact extends Whereabouts {
+  kind: NodeKind;
+  /** The convention's name. */
+  source: string;
+  /** Empty for a log record about the span it was written in. */
+  name: string;
+  /** RUNNING for a start, heartbeat or progress report. */
+  status: Status | CheckStatus;
+  /**
+   * `stated`: given in so many words, which outranks a span's status code. `implied`: follows from another node's
+   * outcome, so it is shown as inferred and yields to any other fact.
+   */
+  certainty?: 'stated' | 'implied';
+  /** From 1. */
+  attempt?: number;
+  startedAt?: Micros;
+  finishedAt?: Micros;
+  /** Set on facts from log records, whose `spanId` may be the node's own or an enclosing one's. */
+  loggedAt?: Micros;
+  /** Seconds of work, where that is not the time from start to finish. */
+  duration?: number;
+  error?: string;
+  exception?: Exception;
+  attributes?: JsonObject;
+  /** What was wrong with the span, for its sender to mend. */
+  problems?: string[];
+
+  /** The parent span is a dependency or a trigger, and does not contain this step. */
+  parentIsUpstream?: true;
+  /** Spans this one depends on. A link to another attempt of the same step is no edge. */
+  links?: SpanRef[];
+  /** Names of upstream steps. */
+  dependsOn?: string[];
+  /** For a check, the asset checked. The default is the enclosing or linked asset. */
+  asset?: string;
+  /** Assets or sources read. */
+  inputs?: string[];
+  stats?: Counters;
+  load?: Load;
+  progressDone?: number;
+  progressTotal?: number;
+
+  /** On a run: the step paths to come. */
+  plan?: string[];
+  inputChecksum?: string;
+  triggeredBy?: string;
+  /** On a run: seconds between heartbeats, where the sender promises them. */
+  heartbeatInterval?: number;
+  /** On a run: it becomes a step when its parent span belongs to another run. */
+  nests?: true;
+  /** On a run or step: a failed node or check inside it fails it, whatever its own span says. */
+  failsWithChildren?: true;
+}
+
+/** A span that launches runs, such as a sensor's tick. Its name becomes their `triggered_by`. */
+export interface TriggerFact extends Whereabouts {
+  kind: 'trigger';
+  name: string;
+}
+
+/** The place that log lines, batch events or record marks were sent from. Attaching it attaches them all. */
+export interface AnchorFact extends Whereabouts {
+  kind: 'anchor';
+  id: string;
+  /** The step's name, where the sender gave one. */
+  step?: string;
+  /** When, to the second: it tells which node an ordinary span lay in. */
+  at?: Micros;
+}
+
+export type Fact = NodeFact | TriggerFact | AnchorFact;
+
+export interface LogLine {
+  kind: 'log';
+  time: Micros;
+  /** The OTLP severity number: 9 is INFO, 13 WARN, 17 ERROR. */
+  severity: number;
+  message: string;
+  attributes?: JsonObject;
+}
+
+export interface BatchEvent {
+  kind: 'batch';
+  time: Micros;
+  eventType?: string;
+  rows?: number;
+  milliseconds?: number;
+  fields: JsonObject;
+}
+
+export interface RecordMark {
+  kind: 'record';
+  time: Micros;
+  recordIds: string[];
+  stage: string;
+  status: Status;
+  metadata?: JsonObject;
+}
+
+/** Bulky things that belong to a run or step without shaping it. They are stored apart from its facts. */
+export interface Annex {
+  kind: 'annex';
+  from: Whereabouts & { step?: string };
+  item: LogLine | BatchEvent | RecordMark;
+}
+
+/** What a convention reads from a span or log record. */
+export type Finding = NodeFact | TriggerFact | Annex;

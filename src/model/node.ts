@@ -1,0 +1,57 @@
+import type { Counters, Exception, JsonObject, Load } from './fact.js';
+import type { CheckStatus, Status } from './status.js';
+import type { Micros, SpanRef } from './telemetry.js';
+
+/** A step in the same run, a step in another, or a span that is looked up when the edge is read. */
+export type Upstream = { runId?: string; step: string } | SpanRef;
+
+export interface Attempt {
+  status: Status | CheckStatus;
+  startedAt?: Micros;
+  finishedAt?: Micros;
+  error?: string;
+  spanId?: string;
+}
+
+/** What few nodes have. Stored as JSON. */
+export interface NodeDetail {
+  /** A nested step's path, where its name is not already that. */
+  path?: string;
+  /** A step's place in the run's declared plan, from 0. */
+  planOrder?: number;
+  /** Every attempt, oldest first, where there was more than one. */
+  attempts?: Attempt[];
+  progressDone?: number;
+  progressTotal?: number;
+  exception?: Exception;
+  load?: Omit<Load, 'watermark'>;
+  inputs?: string[];
+  problems?: string[];
+}
+
+/** A row of `runspan.nodes`. */
+export interface RunNode {
+  kind: 'step' | 'asset' | 'check' | 'quality';
+  name: string;
+  status: Status | CheckStatus;
+  inferred: boolean;
+  attempts: number;
+  step?: string;
+  asset?: string;
+  startedAt?: Micros;
+  finishedAt?: Micros;
+  duration?: number;
+  watermark?: string;
+  error?: string;
+  traceId?: string;
+  spanId?: string;
+  stats?: Counters;
+  upstreams?: Upstream[];
+  attributes?: JsonObject;
+  detail?: NodeDetail;
+}
+
+/** Mapped steps (`load[eu]`, `load[us]`) are one step wherever runs are compared, counted or drawn folded. */
+export function foldMapped(name: string): string {
+  return name.includes('[') ? name.replace(/\[[^[\]]*\]/g, '[]') : name;
+}
