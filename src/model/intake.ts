@@ -1,0 +1,104 @@
+import type { Signal } from './telemetry.js';
+
+// Times here are milliseconds since the Unix epoch. Counts start at zero with the process.
+
+export const REFUSAL_REASONS = [
+  'malformed',
+  'unsupported',
+  'too_large',
+  'unauthorized',
+  'overloaded',
+  'journal_full',
+  'disk_error',
+] as const;
+export type RefusalReason = (typeof REFUSAL_REASONS)[number];
+
+export interface Incident {
+  message: string;
+  at: number;
+}
+
+export interface Tally {
+  count: number;
+  last: Incident | null;
+}
+
+export interface SignalHealth {
+  /** Requests, spans or log records, and protobuf bytes that were acknowledged. */
+  requests: number;
+  items: number;
+  bytes: number;
+  lastAcceptedAt: number | null;
+  /** Invalid items, left out of requests that were otherwise accepted. */
+  rejectedItems: Tally;
+}
+
+export interface ConsumerHealth {
+  /** `tracker`, or a destination's name. */
+  name: string;
+  kind: 'tracker' | 'destination';
+  /** Acknowledged requests that it has not passed, their size, and the age of the oldest. */
+  lagEntries: number;
+  lagBytes: number;
+  lagSeconds: number;
+  deliveredEntries: number;
+  lastDeliveredAt: number | null;
+  /** True from a failed delivery until the next one that succeeds. */
+  failing: boolean;
+  failures: number;
+  lastError: Incident | null;
+  /** Requests that a destination will never get, because it held the journal at its cap. */
+  droppedEntries: number;
+  droppedBytes: number;
+  setAsideEntries: number;
+}
+
+export interface IntakeHealth {
+  startedAt: number;
+  grpcPort: number;
+  httpPort: number;
+  accepted: Record<Signal, SignalHealth>;
+  /** Whole requests. */
+  refused: Record<RefusalReason, Tally>;
+  discardedMetricsRequests: number;
+  journal: { entries: number; bytes: number; capBytes: number };
+  /** What is held now, and how many older entries made room for it. */
+  setAside: { entries: number; bytes: number; evicted: number };
+  consumers: ConsumerHealth[];
+}
+
+export interface DestinationProbe {
+  name: string;
+  /** Null when the destination answered. */
+  error: string | null;
+}
+
+/** A request that one consumer could never deliver. */
+export interface SetAsideEntry {
+  id: number;
+  consumer: string;
+  signal: Signal;
+  bytes: number;
+  receivedAt: number;
+  setAsideAt: number;
+  reason: string;
+}
+
+export interface ReplayResult {
+  delivered: number;
+  /** These stay set aside. */
+  failed: { id: number; reason: string }[];
+}
+
+/** What the backend may ask of the thread that receives and forwards. */
+export interface IntakeControl {
+  health(): Promise<IntakeHealth>;
+  /** When the oldest entry that the tracker has not passed was received; now, if there is none. */
+  trackedUntil(): Promise<number>;
+  /** Resolves once everything acknowledged so far is tracked. It waits for as long as the database is down. */
+  tracked(): Promise<void>;
+  probeDestinations(): Promise<DestinationProbe[]>;
+  listSetAside(): Promise<SetAsideEntry[]>;
+  /** Delivers the given entries, or all, once more to the consumer that set them aside. */
+  replaySetAside(ids?: readonly number[]): Promise<ReplayResult>;
+}
