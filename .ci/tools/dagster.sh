@@ -1,0 +1,8 @@
+#!/usr/bin/env bash
+# Dagster, dbt and the OpenTelemetry SDK, for examples/dagster and examples/python-etl.
+set -euo pipefail
+home="${RUNSPAN_TOOLS:-$HOME/.cache/runspan}/dagster"
+[ -x "$home/bin/python" ] || uv venv --quiet "$home"
+# Every step is a new process, so compiling once here saves seconds in each.
+uv pip install --quiet --compile-bytecode --python "$home/bin/python" \
+  --requirements "$(dirname "$0")/../../examples/dagster/requirements.txt"
