@@ -1,0 +1,63 @@
+import { z } from 'zod';
+import { ALERT_EVENTS, type AlertEvent } from '../../model/alert.js';
+
+const OPT_IN: readonly AlertEvent[] = ['success', 'step_failure', 'anomaly'];
+
+/** A list that may be written as its only item. */
+export function oneOrMore<Item extends z.ZodType>(item: Item): z.ZodType<z.output<Item>[]> {
+  return z.preprocess((value) => (Array.isArray(value) ? value : [value]), z.array(item).min(1));
+}
+
+export const patterns = oneOrMore(z.string().min(1));
+
+// No message repeats the value: a webhook's URL is a secret.
+export const webUrl = z
+  .url({ protocol: /^https?$/, error: 'expected an http:// or https:// URL', abort: true })
+  .refine((url) => !new URL(url).username && !new URL(url).password, 'a URL cannot hold a user name or password');
+
+const routing = {
+  name: z.string().min(1).max(100).optional(),
+  on: oneOrMore(z.string().trim().toLowerCase().pipe(z.enum(ALERT_EVENTS))).default(
+    ALERT_EVENTS.filter((event) => !OPT_IN.includes(event)),
+  ),
+  pipelines: patterns.optional(),
+  assets: patterns.optional(),
+  environments: patterns.optional(),
+};
+export type Routing = z.output<z.ZodObject<typeof routing>>;
+
+export const slackSettings = z.strictObject({ ...routing, webhook: webUrl });
+export type SlackSettings = z.output<typeof slackSettings>;
+
+const address = z.string().regex(/^[^\r\n]+@[^\r\n]+$/, 'expected an email address');
+
+export const emailSettings = z
+  .strictObject({
+    ...routing,
+    smtp_host: z.string().min(1),
+    smtp_port: z.coerce.number().int().min(1).max(65_535).default(587),
+    tls: z.enum(['starttls', 'implicit', 'none']).optional(),
+    ca_file: z.string().optional(),
+    username: z.string().optional(),
+    password: z.string().optional(),
+    from: address,
+    to: oneOrMore(address),
+  })
+  .refine((email) => !email.username === !email.password, 'give both username and password, or neither');
+export type EmailSettings = z.output<typeof emailSettings>;
+
+export const webhookSettings = z.strictObject({
+  ...routing,
+  url: webUrl,
+  secret: z.string().min(1).optional(),
+  headers: z
+    .record(
+      z.string().regex(/^[\w-]+$/),
+      z
+        .string()
+        .trim()
+        .regex(/^[ -~]*$/, 'expected one line of ASCII'),
+    )
+    .default({}),
+});
+export type WebhookSettings = z.output<typeof webhookSettings>;

@@ -1,0 +1,98 @@
+import { z } from 'zod';
+import { duration } from '../model/duration.js';
+import { messageOf } from '../model/errors.js';
+import {
+  emailSettings,
+  oneOrMore,
+  patterns,
+  type Routing,
+  slackSettings,
+  webhookSettings,
+  webUrl,
+} from './channels/settings.js';
+import { cronSchedule } from './schedule.js';
+
+const period = duration.refine((milliseconds) => milliseconds > 0, 'must be longer than 0s');
+
+const quiet = {
+  failure_threshold: z.coerce.number().int().min(1).max(1000).optional(),
+  repeat_interval: duration.optional(),
+};
+
+/** Channels with no name are `slack`, `slack-2` and so on. */
+function channels<Settings extends Routing>(
+  kind: string,
+  channel: z.ZodType<Settings>,
+): z.ZodType<(Settings & { name: string })[]> {
+  return oneOrMore(channel)
+    .default([])
+    .transform((list) =>
+      list.map((settings, index) => ({ ...settings, name: settings.name ?? (index ? `${kind}-${index + 1}` : kind) })),
+    );
+}
+
+const notifications = z
+  .strictObject({
+    slack: channels('slack', slackSettings),
+    email: channels('email', emailSettings),
+    webhook: channels('webhook', webhookSettings),
+    max_age: period.prefault('24h'),
+    ...quiet,
+  })
+  .transform((settings, context) => {
+    const names = [...settings.slack, ...settings.email, ...settings.webhook].map((channel) => channel.name);
+    const repeated = names.find((name, index) => names.indexOf(name) !== index);
+    if (repeated) context.addIssue({ code: 'custom', message: `two channels are named "${repeated}"` });
+    return settings;
+  });
+
+function isTimeZone(timeZone: string): boolean {
+  try {
+    return Boolean(new Intl.DateTimeFormat('en', { timeZone }));
+  } catch {
+    return false;
+  }
+}
+
+function cronFault(pattern: string): string | undefined {
+  try {
+    // With a colon in it, the library would read the pattern as one date.
+    if (pattern.includes(':')) return 'expected a cron pattern, such as "0 2 * * *"';
+    return Number.isFinite(cronSchedule(pattern, 'UTC').after(Date.now())) ? undefined : 'that time never comes';
+  } catch (error) {
+    return messageOf(error).replace(/^CronPattern: /, '');
+  }
+}
+
+/** A cron pattern stays text; an interval (`15m`, `every 15m`) becomes milliseconds. */
+const schedule = z
+  .string()
+  .trim()
+  .transform((text, context): string | number => {
+    const interval = period.safeParse(text.replace(/^@?every\s+/i, ''));
+    if (interval.success) return interval.data;
+    const fault = cronFault(text);
+    if (fault) context.addIssue({ code: 'custom', message: `"${text}" is no cron pattern or interval: ${fault}` });
+    return text;
+  });
+
+const pipelineRule = z.strictObject({
+  schedule: schedule.optional(),
+  timezone: z.string().refine(isTimeZone, 'expected a time zone, such as Europe/Berlin or UTC').optional(),
+  grace: duration.optional(),
+  max_duration: period.optional(),
+  environments: patterns.optional(),
+  ...quiet,
+});
+export type PipelineRule = z.output<typeof pipelineRule>;
+
+const assetRule = z.strictObject({ freshness: period, environments: patterns.optional() });
+export type AssetRule = z.output<typeof assetRule>;
+
+export const alertSettings = {
+  public_url: webUrl.transform((url) => url.replace(/\/+$/, '')).optional(),
+  notifications: notifications.prefault({}),
+  pipelines: z.record(z.string().min(1), pipelineRule).default({}),
+  assets: z.record(z.string().min(1), assetRule).default({}),
+};
+export type AlertSettings = z.output<z.ZodObject<typeof alertSettings>>;
