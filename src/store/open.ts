@@ -1,0 +1,20 @@
+import { join } from 'node:path';
+import type { Logger } from 'pino';
+import type { Database } from './database.js';
+import { openEmbedded } from './drivers/embedded.js';
+import { openServer } from './drivers/server.js';
+
+export interface DatabaseLocation {
+  /** A Postgres server. Without one, the database is embedded, in `dataDir`, which the caller must have locked. */
+  url?: string | undefined;
+  dataDir: string;
+}
+
+export function embeddedDirectory(dataDir: string): string {
+  return join(dataDir, 'postgres');
+}
+
+/** Resolves at once: the first statement connects, or starts the embedded database. */
+export async function openDatabase({ url, dataDir, logger }: DatabaseLocation & { logger: Logger }): Promise<Database> {
+  return url ? openServer(url, logger) : openEmbedded(embeddedDirectory(dataDir), logger);
+}
