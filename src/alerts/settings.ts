@@ -23,12 +23,12 @@ const quiet = {
 function channels<Settings extends Routing>(
   kind: string,
   channel: z.ZodType<Settings>,
-): z.ZodType<(Settings & { name: string })[]> {
+): z.ZodDefault<z.ZodType<(Settings & { name: string })[]>> {
   return oneOrMore(channel)
-    .default([])
     .transform((list) =>
       list.map((settings, index) => ({ ...settings, name: settings.name ?? (index ? `${kind}-${index + 1}` : kind) })),
-    );
+    )
+    .default([]);
 }
 
 const notifications = z

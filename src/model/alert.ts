@@ -58,3 +58,19 @@ export interface Alert {
   downstream_assets: Excerpt<string>;
   links: { run: string | null; trace: string | null; home: string };
 }
+
+/** The numbers behind the metrics. An environment is empty where the sender names none. */
+export interface AlertMeasures {
+  /** Every pipeline with a schedule; 0 when on time. */
+  pipelines: { pipeline: string; environment: string; lateSeconds: number }[];
+  /** Every asset with a freshness rule; 0 when fresh. */
+  assets: { asset: string; environment: string; staleSeconds: number }[];
+  channels: {
+    channel: string;
+    pending: number;
+    oldest_pending_seconds: number;
+    delivered: number;
+    failed: number;
+    failed_attempts: number;
+  }[];
+}
