@@ -1,0 +1,70 @@
+import protobuf, { type Writer } from 'protobufjs/minimal.js';
+import { ENVELOPE } from './schema.js';
+import { createReader, forEachField, skipField } from './wire.js';
+
+/** A span or log record as bytes, with the other fields of the two messages around it. Neighbours share those. */
+export interface EnvelopedItem {
+  resourceFields: Uint8Array;
+  scopeFields: Uint8Array;
+  bytes: Uint8Array;
+}
+
+export function forEachItem(body: Uint8Array, visit: (item: EnvelopedItem) => void): void {
+  const reader = createReader(body);
+  forEachField(reader, reader.len, ENVELOPE.resources, (resourceEnd) => {
+    const resourceFields = withoutFields(reader.raw(reader.pos, resourceEnd), (tag) => tag === ENVELOPE.scopes);
+    forEachField(reader, resourceEnd, ENVELOPE.scopes, (scopeEnd) => {
+      const scopeFields = withoutFields(reader.raw(reader.pos, scopeEnd), (tag) => tag === ENVELOPE.items);
+      forEachField(reader, scopeEnd, ENVELOPE.items, (itemEnd) => {
+        visit({ resourceFields, scopeFields, bytes: reader.raw(reader.pos, itemEnd) });
+      });
+    });
+  });
+}
+
+export function withoutFields(message: Uint8Array, isUnwanted: (tag: number) => boolean): Uint8Array {
+  const reader = createReader(message);
+  const writer = protobuf.Writer.create();
+  while (reader.pos < reader.len) {
+    const start = reader.pos;
+    const tag = reader.tag();
+    skipField(reader, tag);
+    if (!isUnwanted(tag)) writer.raw(reader.raw(start, reader.pos));
+  }
+  return writer.finish();
+}
+
+/** A tag and the longest length. */
+const FRAME_BYTES = 6;
+
+/** Puts items back into a request, each under its own resource and scope, with their bytes unchanged. */
+export class RequestBuilder {
+  private readonly writer: Writer = protobuf.Writer.create();
+  private last: EnvelopedItem | undefined;
+
+  /** An upper bound on the request's size once `item` is added. */
+  sizeWith({ resourceFields, scopeFields, bytes }: EnvelopedItem): number {
+    const resourceSize = resourceFields === this.last?.resourceFields ? 0 : resourceFields.length;
+    const scopeSize = scopeFields === this.last?.scopeFields ? 0 : scopeFields.length;
+    return this.writer.len + resourceSize + scopeSize + bytes.length + 5 * FRAME_BYTES;
+  }
+
+  add(item: EnvelopedItem): void {
+    const { writer, last } = this;
+    if (item.scopeFields !== last?.scopeFields) {
+      if (last) writer.ldelim();
+      if (item.resourceFields !== last?.resourceFields) {
+        if (last) writer.ldelim();
+        writer.uint32(ENVELOPE.resources).fork().raw(item.resourceFields);
+      }
+      writer.uint32(ENVELOPE.scopes).fork().raw(item.scopeFields);
+    }
+    writer.uint32(ENVELOPE.items).bytes(item.bytes);
+    this.last = item;
+  }
+
+  finish(): Uint8Array {
+    if (this.last) this.writer.ldelim().ldelim();
+    return this.writer.finish();
+  }
+}

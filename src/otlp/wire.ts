@@ -1,0 +1,36 @@
+import protobuf, { type Reader } from 'protobufjs/minimal.js';
+
+/** A reader whose bytes are a Buffer, for its native text conversions. */
+export type WireReader = Reader & { buf: Buffer };
+
+export function createReader(bytes: Uint8Array): WireReader {
+  return new protobuf.Reader(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)) as WireReader;
+}
+
+/** Reads the length of a delimited field, and returns where the field ends. */
+export function readEnd(reader: Reader): number {
+  const size = reader.size();
+  return reader.pos + size;
+}
+
+export function skipField(reader: Reader, tag: number): void {
+  if ((tag & 7) === 2 && tag > 7) reader.skip(reader.size());
+  else reader.skipType(tag & 7, 0, tag >>> 3);
+}
+
+/** Calls `visit` inside each delimited field with this tag, from the reader's position up to `end`. */
+export function forEachField(reader: Reader, end: number, wanted: number, visit: (fieldEnd: number) => void): void {
+  while (reader.pos < end) {
+    const tag = reader.tag();
+    if (tag === wanted) {
+      const fieldEnd = readEnd(reader);
+      visit(fieldEnd);
+      reader.pos = fieldEnd;
+    } else skipField(reader, tag);
+  }
+}
+
+export function isAllZero(bytes: Uint8Array, start: number, end: number): boolean {
+  for (let at = start; at < end; at++) if (bytes[at] !== 0) return false;
+  return true;
+}
