@@ -1,0 +1,61 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { messageOf, UserError } from '../../model/errors.js';
+
+interface DemoOptions {
+  endpoint: string;
+  sendToken?: string;
+  live?: true;
+}
+
+const NEXT_STEPS = `
+Try next:
+  http://localhost:4380        the web UI, on the server's web port
+  runspan history              the latest runs
+  runspan show RUN             one run's steps, assets, checks and errors
+  runspan dashboard            the health of every dataset
+`;
+
+export function register(program: Command): void {
+  program
+    .command('demo')
+    .description('send a few days of made-up pipelines to a running server')
+    .option('--endpoint <url>', "the server's OTLP/HTTP address", parseEndpoint, 'http://localhost:4318')
+    .addOption(new Option('--send-token <token>', 'for a server that requires one').env('RUNSPAN_SEND_TOKEN'))
+    .option('--live', 'then keep sending runs as they happen, until stopped')
+    .action(demo);
+}
+
+function parseEndpoint(text: string): string {
+  if (/^https?:\/\//i.test(text) && URL.canParse(text)) return text;
+  throw new InvalidArgumentError('Give an http or https URL, such as http://localhost:4318.');
+}
+
+async function demo({ endpoint, sendToken, live }: DemoOptions): Promise<void> {
+  const { createSender } = await import('../../send/sender.js');
+  const { createTraffic, HISTORY_DAYS, sendItems } = await import('../../demo/traffic.js');
+  const sender = createSender({ endpoint, headers: sendToken ? { Authorization: `Bearer ${sendToken}` } : {} });
+  const explain = (error: unknown): string => `Could not send to ${endpoint}: ${messageOf(error)}.`;
+  const traffic = createTraffic();
+  const history = traffic(Date.now());
+  await sendItems(sender, history).catch((error: unknown) => {
+    throw new UserError(`${explain(error)} Check that runspan serve is running, and --endpoint and --send-token.`);
+  });
+  console.log(`Sent ${HISTORY_DAYS} days of demo pipelines to ${endpoint}.\n${NEXT_STEPS}`);
+  if (!live) return sender.close();
+
+  console.log('Sending runs as they happen. Press Ctrl-C to stop.');
+  // As a container's first process, Node ignores signals that have no handler.
+  for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit());
+  let unsent: typeof history = [];
+  while (true) {
+    await sleep(1000);
+    unsent = [...unsent, ...traffic(Date.now())];
+    try {
+      await sendItems(sender, unsent);
+      unsent = [];
+    } catch (error) {
+      console.error(`${explain(error)} Trying again.`);
+    }
+  }
+}
