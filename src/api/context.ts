@@ -1,0 +1,16 @@
+import type { Overdue } from '../model/api/overview.js';
+import type { Route, RouteReply, RouteRequest } from '../model/api/routes.js';
+import type { IntakeControl } from '../model/intake.js';
+import type { Database } from '../store/database.js';
+
+export interface ApiContext {
+  database: Database;
+  intake: IntakeControl;
+  /** Resolves when everything acknowledged so far can be read in SQL, summaries included. */
+  settle(): Promise<void>;
+  overdue(): Promise<Overdue>;
+  /** See `traceUrlSetting`. */
+  traceUrl?: string;
+}
+
+export type Handlers = { [R in Route]: (request: RouteRequest<R>, context: ApiContext) => Promise<RouteReply<R>> };

@@ -1,0 +1,15 @@
+import fastifyStatic from '@fastify/static';
+import type { FastifyInstance } from 'fastify';
+import { packageFile } from '../model/package-file.js';
+
+/** Serves the built UI. Its views have URLs of their own, so a browser that asks for an unknown page gets the app. */
+export async function serveUi(app: FastifyInstance): Promise<void> {
+  await app.register(fastifyStatic, { root: packageFile('dist/ui'), wildcard: false, suppressWarning: true });
+  app.setNotFoundHandler((request, reply) => {
+    const wantsPage = request.method === 'GET' && request.headers.accept?.includes('text/html');
+    if (wantsPage && !request.url.startsWith('/api/')) return reply.sendFile('index.html');
+    const [path] = request.url.split('?');
+    const hint = path?.startsWith('/v1/') ? '; this is the web port, and OTLP has ports of its own' : '';
+    return reply.code(404).send({ message: `no route ${request.method} ${path}${hint}` });
+  });
+}

@@ -1,0 +1,112 @@
+import type { IncomingMessage } from 'node:http';
+import { text } from 'node:stream/consumers';
+import { type Command, Option } from 'commander';
+import type { ErrorReply } from '../model/api/common.js';
+import type { GetRoute, PostRoute, RouteInput, RouteReply } from '../model/api/routes.js';
+import { routeUrl } from '../model/api/url.js';
+import { messageOf, UserError } from '../model/errors.js';
+
+export interface ClientOptions {
+  url: string;
+  timeoutMs?: number;
+}
+
+export interface ReportOptions extends ClientOptions {
+  json?: boolean;
+}
+
+export interface Client {
+  get<R extends GetRoute>(route: R, input?: RouteInput<R>): Promise<RouteReply<R>>;
+  post<R extends PostRoute>(route: R, body: RouteInput<R>): Promise<RouteReply<R>>;
+  /** For routes that other features add. `path` comes from `routeUrl`. */
+  request<Reply>(method: 'GET' | 'POST', path: string, body?: object): Promise<Reply>;
+}
+
+/** The server could not be reached (no status), or refused the request. */
+export class ApiError extends UserError {
+  constructor(
+    message: string,
+    readonly status?: number,
+  ) {
+    super(message);
+  }
+}
+
+export function urlOption(): Option {
+  return new Option('--url <url>', "the server's web address").env('RUNSPAN_URL').default('http://localhost:4380');
+}
+
+/** A subcommand that takes `--url` and `--json`. */
+export function reportCommand(program: Command, nameAndArguments: string, description: string): Command {
+  return program
+    .command(nameAndArguments)
+    .description(description)
+    .addOption(urlOption())
+    .option('--json', 'print JSON');
+}
+
+export function createClient({ url, timeoutMs = 30_000 }: ClientOptions): Client {
+  const base = parseBaseUrl(url);
+  async function request<Reply>(method: 'GET' | 'POST', path: string, body?: object): Promise<Reply> {
+    try {
+      const response = await send(base, method, path, body, timeoutMs);
+      return readReply(base, response, await text(response));
+    } catch (error) {
+      if (error instanceof ApiError) throw error;
+      const advice = 'Start it with `runspan serve`, or give its address with --url.';
+      throw new ApiError(`cannot reach runspan at ${base.origin} (${messageOf(error)}). ${advice}`);
+    }
+  }
+  return {
+    request,
+    get: (route, input) => request('GET', routeUrl(route, input)),
+    post: (route, body) => request('POST', routeUrl(route), body),
+  };
+}
+
+function parseBaseUrl(url: string): URL {
+  const full = url.includes('://') ? url : `http://${url}`;
+  if (/^https?:/i.test(full) && URL.canParse(full)) return new URL(full);
+  throw new UserError(`--url must be an address such as http://localhost:4380, not "${url}"`);
+}
+
+// node:http, because loading fetch takes longer than most requests do.
+async function send(
+  base: URL,
+  method: string,
+  path: string,
+  body: object | undefined,
+  timeout: number,
+): Promise<IncomingMessage> {
+  const { request } = base.protocol === 'https:' ? await import('node:https') : await import('node:http');
+  const token = process.env.RUNSPAN_TOKEN?.trim();
+  const headers = {
+    accept: 'application/json',
+    prefer: 'wait=2',
+    ...(token && { authorization: `Bearer ${token}` }),
+    ...(body && { 'content-type': 'application/json' }),
+  };
+  return new Promise((resolve, reject) => {
+    const outgoing = request(
+      base,
+      { method, path: base.pathname.replace(/\/$/, '') + path, headers, timeout },
+      resolve,
+    );
+    outgoing.on('timeout', () => outgoing.destroy(new Error(`no answer in ${timeout / 1000} s`)));
+    outgoing.on('error', reject).end(body && JSON.stringify(body));
+  });
+}
+
+function readReply<Reply>(base: URL, { statusCode, headers }: IncomingMessage, body: string): Reply {
+  if (statusCode === 401) {
+    const fault = process.env.RUNSPAN_TOKEN ? 'refused the token in RUNSPAN_TOKEN' : 'needs a token: set RUNSPAN_TOKEN';
+    throw new ApiError(`runspan at ${base.origin} ${fault}`, statusCode);
+  }
+  if (!headers['content-type']?.startsWith('application/json')) {
+    const advice = "--url must be runspan's web port, 4380 by default";
+    throw new ApiError(`${base.origin} answered ${statusCode}, and not with JSON; ${advice}`, statusCode);
+  }
+  if (statusCode === 200) return JSON.parse(body);
+  const { message = `${base.origin} answered ${statusCode}` }: Partial<ErrorReply> = JSON.parse(body);
+  throw new ApiError(message, statusCode);
+}

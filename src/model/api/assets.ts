@@ -1,0 +1,102 @@
+import { z } from 'zod';
+import {
+  checkStatus,
+  cursorInput,
+  environment,
+  environmentFilter,
+  limitInput,
+  nameInput,
+  nextCursor,
+  status,
+  textInput,
+  time,
+} from './common.js';
+import { quality } from './run-detail.js';
+
+export const asset = z.object({
+  asset: z.string(),
+  environment,
+  pipeline: z.string().nullable().describe('The pipeline that last wrote it'),
+  status: status.nullable().describe('Of the latest load'),
+  last_load_at: time.nullable(),
+  last_success_at: time.nullable(),
+  rows: z.number().nullable(),
+  duration_seconds: z.number().nullable(),
+  quality_score: z.number().nullable(),
+  stale: z.boolean().describe('Older than its `freshness` setting allows'),
+});
+export type Asset = z.infer<typeof asset>;
+
+export const assetsQuery = z.strictObject({
+  environment: environmentFilter,
+  pipeline: nameInput.optional(),
+  search: nameInput.optional().describe('Part of the name'),
+  limit: limitInput(100),
+  cursor: cursorInput,
+});
+export type AssetsQuery = z.infer<typeof assetsQuery>;
+
+export const assetsReply = z.object({ assets: z.array(asset).describe('By name'), next_cursor: nextCursor });
+export type AssetsReply = z.infer<typeof assetsReply>;
+
+/** One asset in one run. */
+export const datasetRun = z.object({
+  run_id: z.string(),
+  dataset_name: z.string(),
+  status: status.nullable().describe('Null where the run checked the asset without loading it'),
+  rows_loaded: z.number().nullable(),
+  source_rows: z.number().nullable(),
+  duration_seconds: z.number().nullable(),
+  target_table: z.string().nullable(),
+  load_strategy: z.string().nullable(),
+  load_mode: z.string().nullable(),
+  watermark_value: z.string().nullable(),
+  loaded_at: time.nullable(),
+  error: z.string().nullable(),
+  quality: quality.nullable().describe('Null where no check ran'),
+});
+export type DatasetRun = z.infer<typeof datasetRun>;
+
+export const incrementalState = z.object({
+  dataset_name: z.string(),
+  environment,
+  target_table: z.string().nullable(),
+  incremental_column: z.string().nullable(),
+  last_watermark_value: z.string(),
+  last_rows_loaded: z.number().nullable(),
+  last_source_rows: z.number().nullable(),
+  last_loaded_at: time.nullable(),
+  last_run_id: z.string(),
+});
+export type IncrementalState = z.infer<typeof incrementalState>;
+
+export const assetParams = z.object({ asset: nameInput });
+export const assetQuery = z.strictObject({
+  environment: textInput.optional().describe('Needed only where several environments have the asset'),
+});
+
+export const assetDetail = z.object({
+  asset,
+  incremental: incrementalState.nullable(),
+  checks: z
+    .array(
+      z.object({
+        check_name: z.string(),
+        status: checkStatus,
+        message: z.string().nullable(),
+        evaluated_at: time.nullable(),
+        run_id: z.string(),
+      }),
+    )
+    .describe('From the latest run that checked it'),
+});
+export type AssetDetail = z.infer<typeof assetDetail>;
+
+export const assetHistoryQuery = assetQuery.extend({ limit: limitInput(50), cursor: cursorInput });
+export type AssetHistoryQuery = z.infer<typeof assetHistoryQuery>;
+
+export const assetHistoryReply = z.object({
+  loads: z.array(datasetRun).describe('Finished loads, newest first'),
+  next_cursor: nextCursor,
+});
+export type AssetHistoryReply = z.infer<typeof assetHistoryReply>;

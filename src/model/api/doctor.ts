@@ -1,0 +1,79 @@
+import { z } from 'zod';
+import { time } from './common.js';
+
+export const sender = z.object({
+  signal: z.string(),
+  service: z.string(),
+  scope: z.string(),
+  convention: z.string().nullable().describe('Null for items that no convention took'),
+  count: z.number(),
+  heard_at: time,
+  last_problem: z.string().nullable(),
+});
+export type Sender = z.infer<typeof sender>;
+
+export const unattached = z.object({
+  count: z.number().describe('Spans and log records that belong to no run yet'),
+  groups: z
+    .array(z.object({ trace_id: z.string().nullable(), count: z.number(), heard_at: time, items: z.array(z.string()) }))
+    .describe('The latest 20 traces that have any'),
+});
+export type Unattached = z.infer<typeof unattached>;
+
+const consumer = z.object({
+  name: z.string(),
+  waiting_requests: z.number(),
+  lag_seconds: z.number(),
+  dropped_requests: z.number(),
+  error: z.string().nullable().describe('Null while it is working'),
+});
+
+export const setAsideEntry = z.object({
+  id: z.number(),
+  consumer: z.string(),
+  signal: z.string(),
+  bytes: z.number(),
+  received_at: time,
+  set_aside_at: time,
+  reason: z.string(),
+});
+export type SetAsideRow = z.infer<typeof setAsideEntry>;
+
+export const intakeStatus = z.object({
+  started_at: time,
+  grpc_port: z.number(),
+  http_port: z.number(),
+  accepted: z.object({ spans: z.number(), logs: z.number(), last_at: time.nullable() }).describe('Since it started'),
+  discarded_metrics_requests: z.number(),
+  refused: z
+    .array(z.object({ reason: z.string(), count: z.number(), message: z.string(), at: time }))
+    .describe('Whole requests, and single items under `invalid_spans` and `invalid_logs`, with the latest message'),
+  journal: z.object({ requests: z.number(), bytes: z.number(), cap_bytes: z.number() }),
+  set_aside_requests: z.number(),
+  tracker: consumer,
+  destinations: z.array(consumer),
+});
+export type IntakeStatus = z.infer<typeof intakeStatus>;
+
+export const findings = z.object({
+  intake: intakeStatus.describe('Of the replica that answered. Destinations have just been probed'),
+  database_error: z.string().nullable(),
+  has_runs: z.boolean(),
+  senders: z.array(sender).describe('The latest 200'),
+  unattached,
+  set_aside: z.array(setAsideEntry).describe('The latest 20'),
+});
+export type Findings = z.infer<typeof findings>;
+
+export const doctorReply = findings.extend({
+  healthy: z.boolean(),
+  next: z.string().describe('The next thing to try'),
+});
+export type DoctorReply = z.infer<typeof doctorReply>;
+
+export const setAsideReply = z.object({ entries: z.array(setAsideEntry) });
+export const replayBody = z.strictObject({ ids: z.array(z.int().min(0)).optional().describe('The default is all') });
+export const replayReply = z.object({
+  delivered: z.number(),
+  failed: z.array(z.object({ id: z.number(), reason: z.string() })).describe('These stay set aside'),
+});

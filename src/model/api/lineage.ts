@@ -1,0 +1,28 @@
+import { z } from 'zod';
+import { nodeStatus, textInput } from './common.js';
+
+export const lineageQuery = z.strictObject({
+  environment: textInput.optional().describe('Needed only where several environments have the asset'),
+  direction: z.enum(['upstream', 'downstream', 'both']).default('both'),
+  depth: z.coerce.number<number>().int().min(1).optional().describe('The default is no limit'),
+});
+export type LineageQuery = z.infer<typeof lineageQuery>;
+
+export const graphNode = z.object({
+  id: z.string(),
+  kind: z.enum(['step', 'asset', 'source']).describe('A source is read by an asset, and no run is known to write it'),
+  name: z.string(),
+  status: nodeStatus.nullable(),
+  pipeline: z.string().nullable(),
+  run_id: z.string().optional().describe('On a step of another run'),
+  rows: z.number().nullable(),
+  quality_score: z.number().nullable(),
+});
+export type GraphNode = z.infer<typeof graphNode>;
+
+export const graph = z.object({
+  focus: z.string().nullable().describe('The id of the asset asked about'),
+  nodes: z.array(graphNode),
+  edges: z.array(z.object({ from: z.string(), to: z.string() })).describe('Data flows from `from` to `to`'),
+});
+export type Graph = z.infer<typeof graph>;

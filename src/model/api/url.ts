@@ -1,0 +1,16 @@
+export const API_PREFIX = '/api/v1';
+
+/** A route's URL. Values that the route's `:name` parts do not use go in the query, an array as repeated keys. */
+export function routeUrl(route: string, values: object = {}): string {
+  const unused = new Map<string, unknown>(Object.entries(values));
+  const path = route.replace(/:(\w+)/g, (_, name: string) => {
+    const value = String(unused.get(name));
+    unused.delete(name);
+    return encodeURIComponent(value);
+  });
+  const query = new URLSearchParams();
+  for (const [name, value] of unused) {
+    for (const item of [value].flat()) if (item !== undefined && item !== null) query.append(name, String(item));
+  }
+  return `${API_PREFIX}${path}${query.size > 0 ? `?${query}` : ''}`;
+}
