@@ -40,6 +40,6 @@ export async function sendItems(sender: Sender, items: Item[]): Promise<void> {
   for (let first = 0; first < items.length; first += ITEMS_PER_BATCH) {
     const batch = items.slice(first, first + ITEMS_PER_BATCH);
     await sender.sendSpans(batch.filter(isSpan));
-    await sender.sendLogs(batch.filter((item) => !isSpan(item)));
+    await sender.sendLogs(batch.filter((item) => 'time' in item));
   }
 }
