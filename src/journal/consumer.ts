@@ -1,0 +1,155 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Logger } from 'pino';
+import { PermanentError } from '../model/errors.js';
+import type { ConsumerHealth } from '../model/intake.js';
+import type { ExportRequest, Signal } from '../model/telemetry.js';
+import { retryDelay } from './backoff.js';
+import { ConsumerRecord } from './consumer-record.js';
+import { type Entries, type EntryKey, later, type Position, positionAfter } from './entries.js';
+import type { SetAside } from './set-aside.js';
+
+/** Something that the journal's entries are delivered to, at least once. */
+export interface Recipient {
+  /** Keys the cursor, so it must be the same after a restart. */
+  name: string;
+  kind: ConsumerHealth['kind'];
+  signals: readonly Signal[];
+  batchBytes: number;
+  /** Deliveries in flight at once. */
+  window: number;
+  /** How long a small batch waits for more entries. */
+  lingerMs: number;
+  longestBackoffMs: number;
+  /** Owns the bodies it is given. A PermanentError sets the entry at fault aside; any other error is retried. */
+  deliver(requests: ExportRequest[]): Promise<void>;
+}
+
+interface Surroundings {
+  entries: Entries;
+  setAside: SetAside;
+  logger: Logger;
+  /** Called when the cursor moves or a delivery fails. */
+  onChange(): void;
+}
+
+/** The one loop behind tracking and every destination: read, deliver, retry, advance. */
+export class Consumer {
+  readonly recipient: Recipient;
+  readonly record: ConsumerRecord;
+  /** Everything before it is delivered, set aside or dropped. */
+  cursor: Position;
+  readonly #around: Surroundings;
+  readonly #inFlight: { end: Position; done: boolean }[] = [];
+  readonly #stopping = new AbortController();
+  #linger: NodeJS.Timeout | undefined;
+
+  constructor(recipient: Recipient, cursor: Position, around: Surroundings) {
+    this.recipient = recipient;
+    this.cursor = cursor;
+    this.#around = around;
+    this.record = new ConsumerRecord(recipient.name, around.logger);
+  }
+
+  /** Starts the deliveries that are due. */
+  wake(lingered = false): void {
+    const { window, batchBytes, lingerMs } = this.recipient;
+    while (this.#inFlight.length < window && !this.#stopping.signal.aborted) {
+      const from = later(this.cursor, this.#inFlight.at(-1)?.end ?? this.cursor);
+      const waiting = this.#around.entries.head.offset - from.offset;
+      if (waiting === 0) return;
+      if (waiting < batchBytes / 4) {
+        // A small batch grows for free while another is in flight.
+        if (this.#inFlight.length > 0) return;
+        if (lingerMs > 0 && !lingered) {
+          this.#linger ??= setTimeout(() => {
+            this.#linger = undefined;
+            this.wake(true);
+          }, lingerMs);
+          return;
+        }
+      }
+      void this.#run(this.#around.entries.keysFrom(from.offset, batchBytes));
+    }
+  }
+
+  /** Gives up on everything before `position`. */
+  dropBefore(position: Position): void {
+    if (position.offset <= this.cursor.offset) return;
+    this.record.dropped(position.sequence - this.cursor.sequence, position.offset - this.cursor.offset);
+    this.cursor = position;
+    this.#around.onChange();
+  }
+
+  /** When the oldest entry not yet passed was received; now, if there is none. */
+  passedUntil(): number {
+    return this.#around.entries.keyFrom(this.cursor.offset)?.[4] ?? Date.now();
+  }
+
+  health(): ConsumerHealth {
+    const { head } = this.#around.entries;
+    return {
+      name: this.recipient.name,
+      kind: this.recipient.kind,
+      lagEntries: head.sequence - this.cursor.sequence,
+      lagBytes: head.offset - this.cursor.offset,
+      lagSeconds: Math.max(0, Date.now() - this.passedUntil()) / 1000,
+      failing: this.record.failingSince !== undefined,
+      ...this.record.counts,
+    };
+  }
+
+  /** Deliveries in flight are abandoned, and made again after a restart. */
+  stop(): void {
+    clearTimeout(this.#linger);
+    this.#stopping.abort();
+  }
+
+  async #run(keys: EntryKey[]): Promise<void> {
+    const delivery = { end: positionAfter(keys.at(-1) as EntryKey), done: false };
+    this.#inFlight.push(delivery);
+    await this.#deliver(keys.filter(([, , , signal]) => this.recipient.signals.includes(signal)));
+    if (this.#stopping.signal.aborted) return;
+    delivery.done = true;
+    while (this.#inFlight[0]?.done) {
+      this.cursor = later(this.cursor, this.#inFlight[0].end);
+      this.#inFlight.shift();
+    }
+    this.#around.onChange();
+    this.wake();
+  }
+
+  /** Bodies are read anew for each try, so a consumer that is backing off holds none. */
+  async #deliver(planned: EntryKey[]): Promise<void> {
+    const { signal } = this.#stopping;
+    for (let failures = 1; !signal.aborted; failures++) {
+      const keys = planned.filter(([offset]) => offset >= this.cursor.offset);
+      if (keys.length === 0) return;
+      try {
+        return await this.#tryOnce(keys);
+      } catch (error) {
+        if (signal.aborted) return;
+        this.record.failed(error);
+        this.#around.onChange();
+        await sleep(retryDelay(error, failures, this.recipient.longestBackoffMs), null, { signal }).catch(() => {});
+      }
+    }
+  }
+
+  async #tryOnce(keys: EntryKey[]): Promise<void> {
+    const { entries, setAside } = this.#around;
+    try {
+      await this.recipient.deliver(entries.read(keys));
+      this.record.delivered(keys.length);
+    } catch (error) {
+      if (!(error instanceof PermanentError) || this.#stopping.signal.aborted) throw error;
+      if (keys.length > 1) {
+        const half = keys.length >> 1;
+        await this.#deliver(keys.slice(0, half));
+        await this.#deliver(keys.slice(half));
+      } else {
+        const [request] = entries.read(keys) as [ExportRequest];
+        this.record.setAside(await setAside.add(this.recipient.name, request, error.message), error.message);
+      }
+    }
+  }
+}

@@ -1,0 +1,175 @@
+import type { Logger } from 'pino';
+import { formatBytes } from '../model/byte-size.js';
+import { messageOf } from '../model/errors.js';
+import type { IntakeHealth, ReplayResult, SetAsideEntry } from '../model/intake.js';
+import { Refusal } from '../model/refusal.js';
+import type { ExportRequest } from '../model/telemetry.js';
+import { Waiters } from '../model/waiters.js';
+import { Checkpoints } from './checkpoints.js';
+import { Consumer, type Recipient } from './consumer.js';
+import { Entries, earlier, later, type Position, positionBefore, START } from './entries.js';
+import { SetAside } from './set-aside.js';
+import type { JournalSettings } from './settings.js';
+import { Storage } from './storage.js';
+
+// Some senders give up after 2 s, and some never retry.
+const WAIT_FOR_ROOM_MS = 1000;
+const REST_AFTER_DISK_ERROR_MS = 1000;
+/** The share of the journal that one drop frees, so that drops are few. */
+const DROP_SHARE = 0.05;
+
+/** Keeps each acknowledged request on disk until the tracker and every destination have passed it. */
+export class Journal {
+  readonly #settings: JournalSettings;
+  readonly #storage: Storage;
+  readonly #checkpoints: Checkpoints;
+  readonly #entries: Entries;
+  readonly #setAside: SetAside;
+  readonly #consumers: Consumer[];
+  readonly #tracker: Consumer;
+  readonly #waiters = new Waiters();
+  #diskError: { refusal: Refusal; until: number } | undefined;
+
+  constructor(path: string, settings: JournalSettings, recipients: [Recipient, ...Recipient[]], logger: Logger) {
+    this.#settings = settings;
+    this.#storage = new Storage(path);
+    this.#checkpoints = new Checkpoints(this.#storage, logger);
+    this.#setAside = new SetAside(this.#storage, settings.set_aside_size);
+    const saved = this.#checkpoints.saved();
+    const entries = new Entries(this.#storage, [...saved.values()].reduce(later, START), () => this.#wake());
+    this.#entries = entries;
+
+    // A new destination starts at the oldest entry held, so mending a mistyped URL keeps its backlog.
+    const oldest = saved.size > 0 ? [...saved.values()].reduce(earlier) : START;
+    const around = { entries, setAside: this.#setAside, logger, onChange: () => this.#changed() };
+    this.#consumers = recipients.map((each) => new Consumer(each, saved.get(each.name) ?? oldest, around));
+    this.#tracker = this.#consumers[0] as Consumer;
+    for (const [name, cursor] of saved) {
+      const missed = entries.head.sequence - cursor.sequence;
+      if (missed > 0 && !this.#cursors().has(name)) {
+        logger.warn(`${name} is no longer configured, so the ${missed} requests waiting for it will not go there`);
+      }
+    }
+    this.#changed();
+    this.#wake();
+  }
+
+  /** Resolves once the request is on disk, or throws a Refusal. */
+  async append(request: ExportRequest): Promise<void> {
+    const size = request.body.length;
+    if (this.#diskError && Date.now() < this.#diskError.until) throw this.#diskError.refusal;
+    if (!this.#fits(size)) {
+      const deadline = Date.now() + WAIT_FOR_ROOM_MS;
+      this.#dropForDeadDestinations(this.#settings.max_size - this.#entries.pendingBytes - size);
+      while (!this.#fits(size)) {
+        if (!(await this.#waiters.until(() => this.#fits(size), deadline - Date.now()))) throw this.#full();
+      }
+    }
+    try {
+      await this.#entries.append(request);
+    } catch (error) {
+      const refusal = new Refusal('disk_error', `cannot write to the journal: ${messageOf(error)}`);
+      // A disk smaller than the cap must not let a dead destination stop tracking either.
+      if (!this.#diskError || Date.now() >= this.#diskError.until) this.#dropForDeadDestinations(this.#bytes() - size);
+      this.#diskError = { refusal, until: Date.now() + REST_AFTER_DISK_ERROR_MS };
+      throw refusal;
+    }
+  }
+
+  trackedUntil(): number {
+    return this.#tracker.passedUntil();
+  }
+
+  async tracked(): Promise<void> {
+    const { offset } = this.#entries.head;
+    await this.#waiters.until(() => this.#tracker.cursor.offset >= offset);
+  }
+
+  health(): Pick<IntakeHealth, 'journal' | 'setAside' | 'consumers'> {
+    const entries = this.#entries.head.sequence - this.#slowest().cursor.sequence;
+    return {
+      journal: { entries, bytes: this.#bytes(), capBytes: this.#settings.max_size },
+      setAside: this.#setAside.totals(),
+      consumers: this.#consumers.map((consumer) => consumer.health()),
+    };
+  }
+
+  listSetAside(): SetAsideEntry[] {
+    return this.#setAside.list();
+  }
+
+  async replaySetAside(ids: readonly number[] = this.listSetAside().map(({ id }) => id)): Promise<ReplayResult> {
+    const result: ReplayResult = { delivered: 0, failed: [] };
+    for (const id of new Set(ids)) {
+      try {
+        const entry = this.#setAside.get(id);
+        if (!entry) throw new Error('no such request is set aside');
+        const consumer = this.#consumers.find(({ recipient }) => recipient.name === entry.consumer);
+        if (!consumer) throw new Error(`${entry.consumer} is no longer configured`);
+        await consumer.recipient.deliver([entry.request]);
+        await this.#setAside.remove(id);
+        result.delivered += 1;
+      } catch (error) {
+        result.failed.push({ id, reason: messageOf(error) });
+      }
+    }
+    return result;
+  }
+
+  /** Gives working consumers up to `drainMs` to catch up. What is left is delivered after the next start. */
+  async close(drainMs: number): Promise<void> {
+    const isDone = ({ cursor, record }: Consumer): boolean =>
+      cursor.offset === this.#entries.head.offset || record.failingSince !== undefined;
+    await this.#waiters.until(() => this.#consumers.every(isDone), drainMs);
+    for (const consumer of this.#consumers) consumer.stop();
+    await this.#checkpoints.close(this.#entries, this.#cursors());
+    await this.#storage.close();
+  }
+
+  #wake(): void {
+    for (const consumer of this.#consumers) consumer.wake();
+  }
+
+  #changed(): void {
+    this.#checkpoints.saveSoon(this.#entries, () => this.#cursors());
+    this.#waiters.notify();
+  }
+
+  #cursors(): Map<string, Position> {
+    return new Map(this.#consumers.map(({ recipient, cursor }) => [recipient.name, cursor]));
+  }
+
+  #slowest(): Consumer {
+    return this.#consumers.reduce((a, b) => (b.cursor.offset < a.cursor.offset ? b : a));
+  }
+
+  #bytes(): number {
+    return this.#entries.head.offset - this.#slowest().cursor.offset;
+  }
+
+  /** An empty journal takes a request of any size, or one larger than the cap would be retried for ever. */
+  #fits(size: number): boolean {
+    const held = this.#bytes() + this.#entries.pendingBytes;
+    return held === 0 || held + size <= this.#settings.max_size;
+  }
+
+  /** Shrinks the journal below `bytes`, as far as only dead destinations hold it there. */
+  #dropForDeadDestinations(bytes: number): void {
+    if (this.#settings.when_full !== 'drop') return;
+    const deadBefore = Date.now() - this.#settings.drop_after;
+    const dead = this.#consumers.filter(
+      ({ recipient, record }) => recipient.kind === 'destination' && (record.failingSince ?? Infinity) <= deadBefore,
+    );
+    if (dead.length === 0) return;
+    const { head } = this.#entries;
+    const firstKept = this.#entries.keyFrom(head.offset - bytes * (1 - DROP_SHARE));
+    const living = this.#consumers.filter((consumer) => !dead.includes(consumer)).map(({ cursor }) => cursor);
+    const position = living.reduce(earlier, firstKept ? positionBefore(firstKept) : head);
+    for (const consumer of dead) consumer.dropBefore(position);
+  }
+
+  #full(): Refusal {
+    const cap = formatBytes(this.#settings.max_size);
+    return new Refusal('journal_full', `the journal is full (${cap}): ${this.#slowest().recipient.name} is behind`);
+  }
+}

@@ -1,0 +1,59 @@
+import { type Database, open, type RootDatabase, type RootDatabaseOptionsWithPath } from 'lmdb';
+import pLimit from 'p-limit';
+import { UserError } from '../model/errors.js';
+
+const FORMAT_VERSION = 1;
+
+/** The LMDB environment that holds entries, cursors and set-aside requests. */
+export class Storage {
+  readonly #root: RootDatabase;
+  readonly #oneAtATime = pLimit(1);
+
+  constructor(path: string) {
+    const options: RootDatabaseOptionsWithPath & { permissionsMode: number } = {
+      path,
+      noSubdir: false,
+      permissionsMode: 0o600,
+      // With overlapping sync, the default, a commit resolves before its fsync.
+      overlappingSync: false,
+      // `commit` makes the batches. The library's own would reject with nobody listening when the disk is full.
+      eventTurnBatching: false,
+    };
+    this.#root = open(options);
+    const about = this.table<number, string>('about');
+    const version = about.get('format');
+    if (version === undefined) about.putSync('format', FORMAT_VERSION);
+    else if (version !== FORMAT_VERSION) {
+      void this.#root.close();
+      throw new UserError(
+        `The journal in ${path} has format ${version}, and this runspan reads format ${FORMAT_VERSION}. ` +
+          'Run the version that wrote it, or use another --data-dir.',
+      );
+    }
+  }
+
+  table<Value, Key extends string | number>(name: string): Database<Value, Key> {
+    return this.#root.openDB<Value, Key>({ name });
+  }
+
+  binaryTable<Key extends number | (string | number)[]>(name: string): Database<Uint8Array, Key> {
+    return this.#root.openDB<Uint8Array, Key>({ name, encoding: 'binary' });
+  }
+
+  /** Runs `write` once earlier commits have ended, and resolves when all its puts and removes are on disk. */
+  commit(write: () => void): Promise<void> {
+    return this.#oneAtATime(async () => {
+      try {
+        await this.#root.batch(write);
+      } catch (error) {
+        // The cause, such as a full disk, comes as a second rejection.
+        await (error as { commitError?: Promise<never> }).commitError;
+        throw error;
+      }
+    });
+  }
+
+  close(): Promise<void> {
+    return this.#oneAtATime(() => this.#root.close());
+  }
+}
