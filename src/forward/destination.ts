@@ -1,0 +1,157 @@
+import type { Logger } from 'pino';
+import { PermanentError } from '../model/errors.js';
+import { RetryLater } from '../model/retry-later.js';
+import type { ExportRequest, Signal } from '../model/telemetry.js';
+import { countOf } from '../otlp/screen.js';
+import { createRedactor, headersOf, readTlsFiles } from './credentials.js';
+import { createGrpcTransport } from './grpc-transport.js';
+import { createHttpTransport } from './http-transport.js';
+import { merge, type Parcel, pack, sizeOf, split, toParcel, unsettled } from './parcels.js';
+import type { DestinationSettings } from './settings.js';
+import type { Failure, Transport } from './transport.js';
+
+export interface Destination {
+  /** Holds no credentials. */
+  readonly name: string;
+  readonly signals: Signal[];
+  /** Spans and log records that it will never have: rejected in a partial success, or too large to send. */
+  readonly counts: { rejected: number };
+  /**
+   * Throws `PermanentError` if the destination refused some content, and any other error if trying again may help.
+   * Given the same request objects again, it sends only what has not got through.
+   */
+  deliver(requests: readonly ExportRequest[]): Promise<void>;
+  /** Sends an empty request, and throws unless it is accepted. */
+  probe(): Promise<void>;
+  close(): void;
+}
+
+/** Throws `UserError` if the TLS files cannot be used. Connects only when there is something to send. */
+export function createDestination(settings: DestinationSettings, logger: Logger): Destination {
+  const createTransport = settings.address.protocol === 'grpc' ? createGrpcTransport : createHttpTransport;
+  const transport = createTransport({
+    address: settings.address,
+    headers: headersOf(settings),
+    gzip: settings.compression === 'gzip',
+    timeoutMs: settings.timeout,
+    tls: readTlsFiles(settings),
+  });
+  return new OtlpDestination(settings, transport, logger);
+}
+
+const EMPTY_REQUEST = Buffer.alloc(0);
+const WARNING_INTERVAL_MS = 60_000;
+/** Leaves room for gzip's framing, which a receiver counts too. */
+const HEADROOM = 0.99;
+
+class OtlpDestination implements Destination {
+  readonly name: string;
+  readonly signals: Signal[];
+  readonly counts = { rejected: 0 };
+  private readonly maxBytes: number;
+  private readonly redact: (message: string) => string;
+  private readonly progress = new WeakMap<ExportRequest, Parcel>();
+  private readonly warnedAt = new Map<string, number>();
+
+  constructor(
+    settings: DestinationSettings,
+    private readonly transport: Transport,
+    private readonly logger: Logger,
+  ) {
+    this.name = settings.name;
+    this.signals = [...new Set(settings.signals)];
+    this.maxBytes = Math.floor(settings.max_request_mib * 1024 * 1024 * HEADROOM);
+    this.redact = createRedactor(settings);
+  }
+
+  async deliver(requests: readonly ExportRequest[]): Promise<void> {
+    const refusals: string[] = [];
+    for (const signal of this.signals) {
+      const parcels = requests.filter((request) => request.signal === signal).flatMap((each) => this.remainderOf(each));
+      await this.sendAll(signal, parcels, this.maxBytes, refusals);
+    }
+    if (refusals[0] !== undefined) throw new PermanentError(this.redact(refusals[0]));
+  }
+
+  async probe(): Promise<void> {
+    for (const signal of this.signals) {
+      const reply = await this.transport.send(signal, EMPTY_REQUEST);
+      if (reply.outcome !== 'accepted') throw this.toRetryable(reply);
+    }
+  }
+
+  close(): void {
+    this.transport.close();
+  }
+
+  private remainderOf(request: ExportRequest): Parcel[] {
+    const parcel = this.progress.get(request) ?? toParcel(request.body);
+    this.progress.set(request, parcel);
+    if (parcel.body.length > this.maxBytes) parcel.pieces ??= split(parcel.body, this.maxBytes);
+    return unsettled(parcel);
+  }
+
+  private async sendAll(signal: Signal, parcels: Parcel[], maxBytes: number, refusals: string[]): Promise<void> {
+    for (const group of pack(parcels, maxBytes)) await this.send(signal, group, refusals);
+  }
+
+  /** A refusal is noted and not thrown, so that what follows it is still sent. */
+  private async send(signal: Signal, group: Parcel[], refusals: string[]): Promise<void> {
+    const size = sizeOf(group);
+    if (size > this.maxBytes) return this.giveUp(signal, group, 'larger than max_request_mib');
+    const reply = await this.transport.send(signal, merge(group));
+    switch (reply.outcome) {
+      case 'accepted':
+        for (const parcel of group) parcel.settled = true;
+        this.counts.rejected += reply.rejected;
+        if (reply.rejected) this.warn('partial', `rejected ${countOf(signal, reply.rejected)}: ${reply.message}`);
+        else if (reply.message) this.warn('warning', `warns: ${reply.message}`);
+        return;
+      case 'too-large': {
+        const smaller = group.length > 1 ? group : this.halve(group[0] as Parcel);
+        if (!smaller) return this.giveUp(signal, group, reply.message);
+        this.warn('size', `refused a request of ${size} bytes, which is sent again in parts; lower max_request_mib`);
+        return this.sendAll(signal, smaller, size / 2, refusals);
+      }
+      case 'refused':
+        await this.blameContent(signal, reply);
+        refusals.push(reply.message);
+        return;
+      case 'unavailable':
+        throw this.toRetryable(reply);
+    }
+  }
+
+  /** Undefined for a single span or log record. */
+  private halve(parcel: Parcel): Parcel[] | undefined {
+    const pieces = split(parcel.body, parcel.body.length / 2);
+    if (pieces.length > 1) parcel.pieces = pieces;
+    return parcel.pieces;
+  }
+
+  /** A destination that says the same to an empty request is broken or misconfigured, so the data should wait. */
+  private async blameContent(signal: Signal, refusal: Failure): Promise<void> {
+    const reply = await this.transport.send(signal, EMPTY_REQUEST);
+    if (reply.outcome === 'accepted') return;
+    if (reply.outcome === 'unavailable' || reply.message === refusal.message) throw this.toRetryable(reply);
+  }
+
+  private giveUp(signal: Signal, oversized: Parcel[], reason: string): void {
+    for (const parcel of oversized) parcel.settled = true;
+    this.counts.rejected += oversized.length;
+    this.warn(
+      'oversized',
+      `will not get ${countOf(signal, oversized.length)} of ${sizeOf(oversized)} bytes: ${reason}`,
+    );
+  }
+
+  private toRetryable({ message, retryAfterMs }: Failure): Error {
+    return retryAfterMs ? new RetryLater(this.redact(message), retryAfterMs) : new Error(this.redact(message));
+  }
+
+  private warn(topic: string, message: string): void {
+    if (Date.now() - (this.warnedAt.get(topic) ?? 0) < WARNING_INTERVAL_MS) return;
+    this.warnedAt.set(topic, Date.now());
+    this.logger.warn(`Destination ${this.name} ${this.redact(message)}`);
+  }
+}

@@ -1,0 +1,60 @@
+import { forEachItem, RequestBuilder } from '../otlp/envelope.js';
+
+/** A request, or a piece of one, and how far its delivery has come. */
+export interface Parcel {
+  body: Uint8Array;
+  /** Delivered, or given up as too large. */
+  settled: boolean;
+  /** Set once it has been split. From then on these are sent in its place. */
+  pieces?: Parcel[];
+}
+
+export function toParcel(body: Uint8Array): Parcel {
+  return { body, settled: body.length === 0 };
+}
+
+export function unsettled(parcel: Parcel): Parcel[] {
+  if (parcel.pieces) return parcel.pieces.flatMap(unsettled);
+  return parcel.settled ? [] : [parcel];
+}
+
+/** Splits a request between its items, into requests of at most `maxBytes`. A larger item gets one to itself. */
+export function split(body: Uint8Array, maxBytes: number): Parcel[] {
+  const pieces: Parcel[] = [];
+  let builder: RequestBuilder | undefined;
+  forEachItem(body, (item) => {
+    if (builder && builder.sizeWith(item) > maxBytes) {
+      pieces.push(toParcel(builder.finish()));
+      builder = undefined;
+    }
+    builder ??= new RequestBuilder();
+    builder.add(item);
+  });
+  if (builder) pieces.push(toParcel(builder.finish()));
+  return pieces;
+}
+
+/** Groups neighbours, in order, up to `maxBytes` a group. A larger parcel gets one to itself. */
+export function pack(parcels: readonly Parcel[], maxBytes: number): Parcel[][] {
+  const groups: Parcel[][] = [];
+  let room = -1;
+  for (const parcel of parcels) {
+    if (parcel.body.length > room) {
+      groups.push([]);
+      room = maxBytes;
+    }
+    groups.at(-1)?.push(parcel);
+    room -= parcel.body.length;
+  }
+  return groups;
+}
+
+export function sizeOf(parcels: readonly Parcel[]): number {
+  return parcels.reduce((sum, { body }) => sum + body.length, 0);
+}
+
+/** Protobuf messages of one type merge when their bytes are joined. */
+export function merge(parcels: readonly Parcel[]): Buffer {
+  const only = parcels.length === 1 ? parcels[0]?.body : undefined;
+  return only ? Buffer.from(only.buffer, only.byteOffset, only.length) : Buffer.concat(parcels.map(({ body }) => body));
+}
