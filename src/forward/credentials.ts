@@ -29,7 +29,6 @@ export function readTlsFiles({ name, tls }: DestinationSettings): TlsFiles {
 /** The configured headers in lower case, with the URL's user and password as Basic authorization. */
 export function headersOf({ address, headers }: DestinationSettings): Record<string, string> {
   return {
-    'user-agent': 'runspan',
     ...(address.login && { authorization: `Basic ${Buffer.from(address.login).toString('base64')}` }),
     ...Object.fromEntries(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value])),
   };

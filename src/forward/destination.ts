@@ -3,6 +3,7 @@ import { PermanentError } from '../model/errors.js';
 import { RetryLater } from '../model/retry-later.js';
 import type { ExportRequest, Signal } from '../model/telemetry.js';
 import { countOf } from '../otlp/screen.js';
+import { SENDER_HEADER, SENDER_ID } from '../otlp/sender-id.js';
 import { createRedactor, headersOf, readTlsFiles } from './credentials.js';
 import { createGrpcTransport } from './grpc-transport.js';
 import { createHttpTransport } from './http-transport.js';
@@ -31,7 +32,7 @@ export function createDestination(settings: DestinationSettings, logger: Logger)
   const createTransport = settings.address.protocol === 'grpc' ? createGrpcTransport : createHttpTransport;
   const transport = createTransport({
     address: settings.address,
-    headers: headersOf(settings),
+    headers: { 'user-agent': 'runspan', ...headersOf(settings), [SENDER_HEADER]: SENDER_ID },
     gzip: settings.compression === 'gzip',
     timeoutMs: settings.timeout,
     tls: readTlsFiles(settings),

@@ -24,7 +24,7 @@ export function readAcceptance(signal: Signal, encoding: Encoding, body: Uint8Ar
   try {
     const { partialSuccess: partial } = READERS[signal][encoding].deserializeResponse(body);
     const rejected = Number(partial?.rejectedSpans ?? partial?.rejectedLogRecords ?? 0);
-    return { outcome: 'accepted', rejected: rejected > 0 ? rejected : 0, message: String(partial?.errorMessage ?? '') };
+    return { outcome: 'accepted', rejected: Math.max(rejected || 0, 0), message: String(partial?.errorMessage ?? '') };
   } catch {
     // The status said that the data arrived, so sending it again would only repeat it.
     return { outcome: 'accepted', rejected: 0, message: '' };
