@@ -1,0 +1,54 @@
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterEach, beforeEach, expect, test } from 'vitest';
+import { UserError } from '../../src/model/errors.js';
+import { EMBEDDED_POSTGRES_VERSION } from '../../src/store/drivers/embedded.js';
+import { embeddedDirectory, openDatabase } from '../../src/store/open.js';
+import { copyEmbeddedTemplate, silentLogger } from '../support/database.js';
+
+let dataDir: string;
+let directory: string;
+beforeEach(() => {
+  dataDir = mkdtempSync(join(tmpdir(), 'runspan-test-'));
+  directory = embeddedDirectory(dataDir);
+});
+afterEach(() => rmSync(dataDir, { recursive: true }));
+
+const open = () => openDatabase({ dataDir, logger: silentLogger });
+
+test('it starts over the remains of a first start, and comes back from a crash with what was committed', async () => {
+  mkdirSync(`${directory}.new`);
+  writeFileSync(join(`${directory}.new`, 'PG_VERSION'), EMBEDDED_POSTGRES_VERSION);
+  const database = await open();
+  await database.query('CREATE TABLE items AS SELECT 1 AS id');
+  const control = join(directory, 'global/pg_control');
+  const crashing = database.transaction(async (transaction) => {
+    await transaction.query('INSERT INTO items VALUES (2)');
+    renameSync(control, `${control}.away`);
+    await transaction.query('CHECKPOINT');
+  });
+  await expect(crashing).rejects.toThrow('The embedded database stopped: could not open file');
+  renameSync(`${control}.away`, control);
+  expect(await database.query('SELECT id FROM items')).toEqual([{ id: 1 }]);
+  await database.close();
+
+  expect(readFileSync(join(directory, 'PG_VERSION'), 'utf8').trim()).toBe(EMBEDDED_POSTGRES_VERSION);
+  expect(existsSync(`${directory}.new`)).toBe(false);
+  expect(statSync(directory).mode & 0o777).toBe(0o700);
+});
+
+test('files of another Postgres version are refused, with the way out', async () => {
+  mkdirSync(directory);
+  writeFileSync(join(directory, 'PG_VERSION'), '18\n');
+  await expect(open()).rejects.toThrow(UserError);
+  await expect(open()).rejects.toThrow(/format of Postgres 18.*runspan backup/);
+});
+
+test("damaged files give Postgres's own reason", async () => {
+  await copyEmbeddedTemplate(dataDir);
+  writeFileSync(join(directory, 'global/pg_control'), Buffer.alloc(8192));
+  const database = await open();
+  await expect(database.query('SELECT 1')).rejects.toThrow(/did not start: database files are incompatible/);
+  await database.close();
+});
