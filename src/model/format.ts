@@ -1,0 +1,28 @@
+const COUNT: Intl.NumberFormat = new Intl.NumberFormat('en-US', { maximumFractionDigits: 2 });
+
+const UNITS: readonly [seconds: number, symbol: string][] = [
+  [86_400, 'd'],
+  [3600, 'h'],
+  [60, 'm'],
+  [1, 's'],
+];
+
+/** `174,777`. */
+export function formatCount(count: number): string {
+  return COUNT.format(count);
+}
+
+/** `250ms`, `4.21s`, `3m 5s`, `2h`, `1d 2h`: the two largest units at most. */
+export function formatDuration(seconds: number): string {
+  if (seconds > 0 && seconds < 0.9995) return `${Math.round(seconds * 1000)}ms`;
+  if (seconds < 59.95) return `${Number(seconds.toPrecision(3))}s`;
+  const whole = Math.round(seconds);
+  const largest = UNITS.findIndex(([size]) => whole >= size);
+  return UNITS.slice(largest, largest + 2)
+    .map(([size, symbol], place, units) => {
+      const rest = place === 0 ? whole : whole % (units[0]?.[0] ?? 1);
+      return rest >= size ? `${Math.floor(rest / size)}${symbol}` : '';
+    })
+    .join(' ')
+    .trim();
+}
