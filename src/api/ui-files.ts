@@ -4,7 +4,18 @@ import { packageFile } from '../model/package-file.js';
 
 /** Serves the built UI. Its views have URLs of their own, so a browser that asks for an unknown page gets the app. */
 export async function serveUi(app: FastifyInstance): Promise<void> {
-  await app.register(fastifyStatic, { root: packageFile('dist/ui'), wildcard: false, suppressWarning: true });
+  await app.register(fastifyStatic, {
+    root: packageFile('dist/ui'),
+    wildcard: false,
+    suppressWarning: true,
+    cacheControl: false,
+    // Files under static/ are named for their content.
+    setHeaders: (response, path) =>
+      response.setHeader(
+        'cache-control',
+        path.startsWith(packageFile('dist/ui/static')) ? 'max-age=31536000, immutable' : 'no-cache',
+      ),
+  });
   app.setNotFoundHandler((request, reply) => {
     const wantsPage = request.method === 'GET' && request.headers.accept?.includes('text/html');
     if (wantsPage && !request.url.startsWith('/api/')) return reply.sendFile('index.html');

@@ -1,3 +1,4 @@
+import type { ServerOptions } from 'node:https';
 import fastifySwagger from '@fastify/swagger';
 import fastify, {
   type FastifyBaseLogger,
@@ -14,6 +15,7 @@ import { serveUi } from './ui-files.js';
 
 export interface WebOptions extends ApiContext {
   logger: FastifyBaseLogger;
+  https?: ServerOptions | null;
   /** The Prometheus text exposition. */
   metrics(): Promise<string>;
   ready(): boolean | Promise<boolean>;
@@ -33,6 +35,7 @@ const SECURITY_HEADERS: Record<string, string> = {
 export function createWebServer(options: WebOptions): FastifyInstance {
   const app = fastify({
     loggerInstance: options.logger.child({}, { level: 'warn' }),
+    https: options.https ?? null,
     forceCloseConnections: true,
     routerOptions: { maxParamLength: 16_384 },
   });

@@ -5,6 +5,7 @@ import type { ErrorReply } from '../model/api/common.js';
 import type { GetRoute, PostRoute, RouteInput, RouteReply } from '../model/api/routes.js';
 import { routeUrl } from '../model/api/url.js';
 import { messageOf, UserError } from '../model/errors.js';
+import { plain } from './print/text.js';
 
 export interface ClientOptions {
   url: string;
@@ -108,5 +109,5 @@ function readReply<Reply>(base: URL, { statusCode, headers }: IncomingMessage, b
   }
   if (statusCode === 200) return JSON.parse(body);
   const { message = `${base.origin} answered ${statusCode}` }: Partial<ErrorReply> = JSON.parse(body);
-  throw new ApiError(message, statusCode);
+  throw new ApiError(plain(message), statusCode);
 }

@@ -1,0 +1,102 @@
+import type { CheckStatus, Status, StatusSource } from '../../model/status.js';
+import { colors, fancy, plain } from './text.js';
+
+// These give null for an unknown value, which a table shows as a dash. None uses Intl, which is slow to load.
+type Maybe<Value> = Value | null | undefined;
+
+const STATUS_LOOKS: Record<Status | CheckStatus, [symbol: string, paint: (text: string) => string]> = {
+  PENDING: ['○', colors.dim],
+  RUNNING: ['●', colors.cyan],
+  SUCCESS: ['✓', colors.green],
+  PASS: ['✓', colors.green],
+  FAILED: ['✗', colors.red],
+  FAIL: ['✗', colors.red],
+  WARN: ['!', colors.yellow],
+  SKIPPED: ['–', colors.dim],
+  CANCELLED: ['■', colors.yellow],
+  LOST: ['?', colors.magenta],
+  UNKNOWN: ['?', colors.dim],
+};
+
+export const INFERRED_LEGEND = '* inferred by runspan, not reported by the pipeline';
+
+export function status(value: Maybe<Status | CheckStatus>, source?: StatusSource): string | null {
+  if (!value) return null;
+  const [symbol, paint] = STATUS_LOOKS[value];
+  return paint(`${fancy(`${symbol} `, '')}${value}${source === 'inferred' ? '*' : ''}`);
+}
+
+export function count(value: number): string;
+export function count(value: Maybe<number>): string | null;
+export function count(value: Maybe<number>): string | null {
+  if (value === null || value === undefined) return null;
+  if (Math.abs(value) < 1) return String(Number(value.toPrecision(3)));
+  return String(Number(value.toFixed(2))).replace(/\B(?=(\d{3})+(?!\d))/g, fancy(',', ''));
+}
+
+export function plural(amount: number, noun: string): string {
+  return `${count(amount)} ${noun}${amount === 1 ? '' : 's'}`;
+}
+
+export function percent(value: Maybe<number>): string | null {
+  return value === null || value === undefined ? null : `${Number(value.toFixed(2))}%`;
+}
+
+/** The change from one amount to another, in percent. */
+export function signedPercent(value: number): string {
+  return `${value > 0 ? '+' : ''}${count(Number(value.toFixed(1)))}%`;
+}
+
+function twoDigits(value: number): string {
+  return String(value).padStart(2, '0');
+}
+
+export function duration(seconds: Maybe<number>): string | null {
+  if (seconds === null || seconds === undefined) return null;
+  if (seconds < 0.9995) return `${Math.round(seconds * 1000)}ms`;
+  if (seconds < 59.95) return `${seconds.toFixed(1)}s`;
+  const whole = Math.round(seconds);
+  if (whole < 3600) return `${Math.floor(whole / 60)}m${twoDigits(whole % 60)}s`;
+  const minutes = Math.round(seconds / 60);
+  return `${Math.floor(minutes / 60)}h${twoDigits(minutes % 60)}m`;
+}
+
+/** Local time for a terminal, and UTC in ISO 8601 for a pipe. */
+export function time(iso: string): string;
+export function time(iso: Maybe<string>): string | null;
+export function time(iso: Maybe<string>): string | null {
+  if (!iso) return null;
+  const date = new Date(iso);
+  const local = new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toISOString();
+  return fancy(local.slice(0, 19).replace('T', ' '), `${iso.slice(0, 19)}Z`);
+}
+
+export function text(value: Maybe<string>): string | null {
+  return value ? plain(value) : null;
+}
+
+export function withEnvironment(name: string, environment: string | null): string {
+  return plain(environment ? `${name} (${environment})` : name);
+}
+
+/** Counters that are not zero, as `name=value`. */
+export function counters(stats: Maybe<Record<string, number>>): string {
+  return Object.entries(stats ?? {})
+    .filter(([, value]) => value !== 0)
+    .map(([name, value]) => `${plain(name)}=${count(value)}`)
+    .join(' ');
+}
+
+/** A total of 0 means that it is not known. */
+export function progress(done: Maybe<number>, total: Maybe<number>): string | null {
+  if (!total) return done ? `${count(done)} done` : null;
+  return `${count(done ?? 0)}/${count(total)} (${Math.floor(((done ?? 0) / total) * 100)}%)`;
+}
+
+export function sparkline(values: readonly (number | null)[]): string {
+  const most = Math.max(1, ...values.map((value) => value ?? 0));
+  const bars = fancy('▁▂▃▄▅▆▇█', '_.-~=+*#');
+  return values
+    .map((value) => (value === null ? fancy('·', '?') : bars[Math.max(0, Math.round((value / most) * 7))]))
+    .join('');
+}

@@ -1,0 +1,15 @@
+import { plain, plainJson } from './text.js';
+
+export function printLines(lines: readonly string[]): void {
+  if (lines.length > 0) process.stdout.write(`${lines.join('\n')}\n`);
+}
+
+/** Prints `data` as JSON under `--json`, and otherwise the lines that `render` gives. */
+export function output<Data>(options: { json?: boolean }, data: Data, render: (data: Data) => string[]): void {
+  printLines(options.json ? [plainJson(data, 2)] : render(data));
+}
+
+/** A remark for the person at the terminal, kept out of what a pipe receives. */
+export function note(text: string): void {
+  process.stderr.write(`${plain(text)}\n`);
+}

@@ -1,0 +1,83 @@
+import stringWidth from 'string-width';
+import { colors, screenWidth } from './text.js';
+
+export interface Column<Row> {
+  title: string;
+  /** Must be safe to print: see `plain`. A column with no value in any row is left out. */
+  cell(row: Row): string | null | undefined;
+  right?: boolean;
+  /** Cut short to fit the terminal. Its cells must hold no colour; `paint` adds it afterwards. */
+  shrinks?: boolean;
+  paint?(text: string): string;
+}
+
+const GAP = '  ';
+const NARROWEST = 16;
+
+function widthOf(text: string): number {
+  return /^[ -~─-╿]*$/.test(text) ? text.length : stringWidth(text);
+}
+
+export function cutTo(text: string, width: number): string {
+  if (widthOf(text) <= width) return text;
+  let kept = '';
+  for (const character of text) {
+    if (widthOf(kept + character) >= width) break;
+    kept += character;
+  }
+  return `${kept}…`;
+}
+
+/** A header line, then one line for each row, in aligned columns with no borders. */
+export function table<Row>(columns: readonly Column<Row>[], rows: readonly Row[]): string[] {
+  if (rows.length === 0) return [];
+  const filled = columns
+    .map((column) => ({ column, cells: rows.map((row) => column.cell(row) ?? '') }))
+    .filter(({ cells }) => cells.some(Boolean))
+    .map(({ column, cells }) => ({
+      column,
+      cells,
+      width: cells.reduce((most, cell) => Math.max(most, widthOf(cell)), widthOf(column.title)),
+    }));
+
+  let excess = filled.reduce((sum, { width }) => sum + width + GAP.length, -GAP.length) - screenWidth();
+  for (const entry of filled.toReversed()) {
+    if (!entry.column.shrinks) continue;
+    const cut = Math.max(0, Math.min(excess, entry.width - NARROWEST));
+    entry.width -= cut;
+    excess -= cut;
+  }
+
+  function line(textOf: (entry: (typeof filled)[number]) => string): string {
+    const parts = filled.map((entry, index) => {
+      const text = textOf(entry);
+      const last = index === filled.length - 1 && !entry.column.right;
+      const padding = last ? '' : ' '.repeat(Math.max(0, entry.width - widthOf(text)));
+      return entry.column.right ? padding + text : text + padding;
+    });
+    return parts.join(GAP).trimEnd();
+  }
+
+  const body = rows.map((_, index) =>
+    line(({ column, cells, width }) => {
+      const cell = cells[index];
+      // A dash keeps the columns countable for `awk`; free text comes last and needs none.
+      if (!cell) return column.shrinks ? '' : colors.dim('-');
+      const text = column.shrinks ? cutTo(cell, width) : cell;
+      return column.paint?.(text) ?? text;
+    }),
+  );
+  return [colors.dim(line(({ column }) => column.title)), ...body];
+}
+
+/** Labelled values, one a line. Those with no value are left out. */
+export function facts(entries: readonly (readonly [string, string | null | undefined | false])[]): string[] {
+  const known = entries.filter(([, value]) => value);
+  const width = Math.max(...known.map(([label]) => label.length));
+  return known.map(([label, value]) => `${colors.dim(label.padEnd(width))}${GAP}${value}`);
+}
+
+/** A titled block after a blank line, or nothing if it is empty. */
+export function section(title: string, lines: readonly string[]): string[] {
+  return lines.length > 0 ? ['', colors.bold(title), ...lines] : [];
+}
