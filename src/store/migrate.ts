@@ -37,7 +37,7 @@ export async function migrateWithin(transaction: Transaction, version?: number):
     );
   }
   try {
-    await postgrator.migrate(String(version ?? known));
+    await postgrator.migrate(String(Math.min(version ?? known, known)));
   } catch (error) {
     throw explain(error as Error & { code?: string });
   }

@@ -25,7 +25,16 @@ class DurableFS extends NodeFS {
   }
 }
 
-const SETTINGS = ['wal_sync_method=fsync', 'max_wal_size=256MB', 'min_wal_size=32MB', 'timezone=UTC'];
+const SETTINGS = [
+  // The default, fdatasync, does nothing in PGlite.
+  'wal_sync_method=fsync',
+  // Nothing replicates from here, and a restore then writes no log.
+  'wal_level=minimal',
+  'max_wal_senders=0',
+  'max_wal_size=128MB',
+  'min_wal_size=32MB',
+  'timezone=UTC',
+];
 const READY_FOR_QUERY = 'Z'.charCodeAt(0);
 
 let pglite: PGlite;
@@ -41,7 +50,13 @@ async function create(directory: string): Promise<void> {
   const draft = `${directory}.new`;
   rmSync(draft, { recursive: true, force: true });
   mkdirSync(draft, { recursive: true, mode: 0o700 });
-  await (await PGlite.create(draft)).close();
+  const fresh = await PGlite.create(draft);
+  // PGlite cannot connect to the templates to vacuum them, so one day they would exhaust its transaction ids.
+  for (const template of ['template0', 'template1']) {
+    await fresh.exec(`ALTER DATABASE ${template} IS_TEMPLATE false`);
+    await fresh.exec(`DROP DATABASE ${template}`);
+  }
+  await fresh.close();
   for (const entry of ['.', ...readdirSync(draft, { recursive: true, encoding: 'utf8' })]) flush(join(draft, entry));
   renameSync(draft, directory);
   flush(dirname(directory));
