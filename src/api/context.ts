@@ -1,4 +1,4 @@
-import type { Overdue } from '../model/api/alerts.js';
+import type { Overdue } from '../model/api/overview.js';
 import type { Route, RouteReply, RouteRequest } from '../model/api/routes.js';
 import type { IntakeControl } from '../model/intake.js';
 import type { Database } from '../store/database.js';

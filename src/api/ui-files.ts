@@ -7,7 +7,6 @@ export async function serveUi(app: FastifyInstance): Promise<void> {
   await app.register(fastifyStatic, {
     root: packageFile('dist/ui'),
     wildcard: false,
-    suppressWarning: true,
     cacheControl: false,
     // Files under static/ are named for their content.
     setHeaders: (response, path) =>

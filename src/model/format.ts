@@ -1,5 +1,3 @@
-const COUNT: Intl.NumberFormat = new Intl.NumberFormat('en-US', { maximumFractionDigits: 2 });
-
 const UNITS: readonly [seconds: number, symbol: string][] = [
   [86_400, 'd'],
   [3600, 'h'],
@@ -7,9 +5,10 @@ const UNITS: readonly [seconds: number, symbol: string][] = [
   [1, 's'],
 ];
 
-/** `174,777`. */
+/** `174,777`, `12.35`, `0.00123`. Not with Intl, whose loading would slow every command. */
 export function formatCount(count: number): string {
-  return COUNT.format(count);
+  if (Math.abs(count) < 1) return String(Number(count.toPrecision(3)));
+  return String(Number(count.toFixed(2))).replace(/\B(?=(\d{3})+(?!\d))/g, ',');
 }
 
 /** `250ms`, `4.21s`, `3m 5s`, `2h`, `1d 2h`: the two largest units at most. */

@@ -1,7 +1,8 @@
+import { formatCount, formatDuration } from '../../model/format.js';
 import type { CheckStatus, Status, StatusSource } from '../../model/status.js';
 import { colors, fancy, plain } from './text.js';
 
-// These give null for an unknown value, which a table shows as a dash. None uses Intl, which is slow to load.
+// These give null for an unknown value, which a table shows as a dash.
 type Maybe<Value> = Value | null | undefined;
 
 const STATUS_LOOKS: Record<Status | CheckStatus, [symbol: string, paint: (text: string) => string]> = {
@@ -30,8 +31,7 @@ export function count(value: number): string;
 export function count(value: Maybe<number>): string | null;
 export function count(value: Maybe<number>): string | null {
   if (value === null || value === undefined) return null;
-  if (Math.abs(value) < 1) return String(Number(value.toPrecision(3)));
-  return String(Number(value.toFixed(2))).replace(/\B(?=(\d{3})+(?!\d))/g, fancy(',', ''));
+  return formatCount(value).replaceAll(',', fancy(',', ''));
 }
 
 export function plural(amount: number, noun: string): string {
@@ -47,18 +47,9 @@ export function signedPercent(value: number): string {
   return `${value > 0 ? '+' : ''}${count(Number(value.toFixed(1)))}%`;
 }
 
-function twoDigits(value: number): string {
-  return String(value).padStart(2, '0');
-}
-
 export function duration(seconds: Maybe<number>): string | null {
   if (seconds === null || seconds === undefined) return null;
-  if (seconds < 0.9995) return `${Math.round(seconds * 1000)}ms`;
-  if (seconds < 59.95) return `${seconds.toFixed(1)}s`;
-  const whole = Math.round(seconds);
-  if (whole < 3600) return `${Math.floor(whole / 60)}m${twoDigits(whole % 60)}s`;
-  const minutes = Math.round(seconds / 60);
-  return `${Math.floor(minutes / 60)}h${twoDigits(minutes % 60)}m`;
+  return formatDuration(seconds).replace(' ', fancy(' ', ''));
 }
 
 /** Local time for a terminal, and UTC in ISO 8601 for a pipe. */

@@ -1,5 +1,4 @@
 import { z } from 'zod';
-import { latePipeline, staleAsset } from './alerts.js';
 import {
   counters,
   cursorInput,
@@ -12,11 +11,23 @@ import {
 } from './common.js';
 import { run, runBrief } from './runs.js';
 
+export const latePipeline = z.object({ pipeline: z.string(), environment, due_at: time });
+export type LatePipeline = z.infer<typeof latePipeline>;
+
+export const staleAsset = z.object({
+  asset: z.string(),
+  environment,
+  last_success_at: time.nullable(),
+  freshness_seconds: z.number(),
+});
+export type StaleAsset = z.infer<typeof staleAsset>;
+
+export const overdue = z.object({ late: z.array(latePipeline), stale: z.array(staleAsset) });
+export type Overdue = z.infer<typeof overdue>;
+
 export const overviewQuery = z.strictObject({ environment: environmentFilter });
 
-export const overviewReply = z.object({
-  late: z.array(latePipeline),
-  stale: z.array(staleAsset),
+export const overviewReply = overdue.extend({
   pipeline_count: z.number().describe('0 until a run arrives'),
   asset_count: z.number(),
   environments: z.array(z.string()).describe('All that are named, whatever the filter'),

@@ -1,0 +1,69 @@
+import type { Edge, NodeDetailReply } from '../../model/api/run-detail.js';
+import type { Counters } from '../../model/fact.js';
+import type { NodeDetail, RunNode } from '../../model/node.js';
+import type { CheckStatus, Status, StatusSource } from '../../model/status.js';
+import type { Sql } from '../database.js';
+import type { RunRef } from './find-run.js';
+import { all, type Fragment, select, sql } from './query.js';
+
+/** A row of `run_nodes`, without its attributes and exception. */
+export interface StoredNode {
+  kind: RunNode['kind'];
+  name: string;
+  step: string | null;
+  asset: string | null;
+  status: Status | CheckStatus;
+  status_source: StatusSource;
+  attempts: number;
+  started_at: string | null;
+  finished_at: string | null;
+  duration: number | null;
+  watermark: string | null;
+  error: string | null;
+  stats: Counters | null;
+  detail: Omit<NodeDetail, 'exception'> | null;
+}
+
+export type NodeOfRun = StoredNode & { run_id: string };
+export type NodeKey = Pick<StoredNode, 'kind' | 'name' | 'asset'>;
+
+export const NODE_COLUMNS: Fragment = sql`kind, name, step, asset, status, status_source, attempts, started_at,
+  finished_at, duration, watermark, error, stats, detail::jsonb - 'exception' AS detail`;
+
+export function readNodes(database: Sql, run: RunRef): Promise<StoredNode[]> {
+  return select(database, sql`SELECT ${NODE_COLUMNS} FROM runspan.run_nodes WHERE run = ${run.id}`);
+}
+
+/** The asset and quality rows of some runs. */
+export function readDatasetNodes(database: Sql, runIds: readonly string[]): Promise<NodeOfRun[]> {
+  return select(
+    database,
+    sql`SELECT run_id, ${NODE_COLUMNS} FROM runspan.run_nodes
+      WHERE run_id = ANY (${runIds}) AND kind IN ('asset', 'quality') ORDER BY name`,
+  );
+}
+
+export async function readEdges(database: Sql, run: RunRef): Promise<Edge[]> {
+  const rows = await select<Required<Edge>>(
+    database,
+    sql`SELECT step, upstream_step, upstream_run_id FROM runspan.pipeline_edges WHERE run_id = ${run.run_id}`,
+  );
+  return rows.map((row) =>
+    row.upstream_run_id === run.run_id ? { step: row.step, upstream_step: row.upstream_step } : row,
+  );
+}
+
+export async function readNodeDetail(
+  database: Sql,
+  run: RunRef,
+  { kind, name, asset }: NodeKey,
+): Promise<Omit<NodeDetailReply, 'trace_url'> | undefined> {
+  const [row] = await select<Omit<NodeDetailReply, 'trace_url'>>(
+    database,
+    sql`SELECT attributes, detail -> 'exception' AS exception, trace_id, span_id FROM runspan.nodes WHERE ${all(
+      sql`run = ${run.id} AND kind = ${kind} AND name = ${name}`,
+      kind === 'check' && sql`asset IS NOT DISTINCT FROM ${asset}`,
+    )}`,
+  );
+  return row;
+}

@@ -1,0 +1,90 @@
+import type { RecordCountsReply, RecordFilter, RecordRunsReply } from '../../model/api/records.js';
+import { UserError } from '../../model/errors.js';
+import type { Status } from '../../model/status.js';
+import type { Sql } from '../database.js';
+import type { RunRef } from './find-run.js';
+import { all, type Fragment, given, select, sql } from './query.js';
+
+export type RecordSelection = Omit<RecordFilter, 'run'> & { run?: RunRef };
+
+/** A state that some records are in. There are few, however many records there are. */
+export interface RecordState {
+  pipeline: string;
+  environment: string;
+  stage: string;
+  status: Status;
+  stages_completed: string[];
+}
+
+/** Holds for `records` and `record_counts` alike. */
+function inState(selection: RecordSelection): Fragment {
+  return all(
+    given(selection.pipeline, (pipeline) => sql`pipeline = ${pipeline}`),
+    given(selection.environment, (environment) => sql`environment = ${environment}`),
+    given(selection.status, (statuses) => sql`status = ANY (${statuses})`),
+    given(selection.stage, (stage) => sql`stage = ${stage}`),
+    given(selection.completed, (stages) => sql`stages_completed @> ${stages}`),
+    given(selection.not_completed, (stages) => sql`NOT stages_completed && ${stages}`),
+    selection.unfinished && sql`status IN ('PENDING', 'RUNNING')`,
+  );
+}
+
+export function matchesRecord(selection: RecordSelection): Fragment {
+  return all(
+    inState(selection),
+    given(selection.record_id, (id) => sql`record_id = ${id}`),
+    given(selection.run, (run) => sql`run = ${run.id}`),
+    given(selection.since, (since) => sql`last_sync >= ${since}`),
+  );
+}
+
+export function readRecordStates(database: Sql, selection: RecordSelection): Promise<RecordState[]> {
+  return select(
+    database,
+    sql`SELECT pipeline, environment, stage, status, stages_completed FROM runspan.record_counts
+      WHERE ${inState(selection)} GROUP BY 1, 2, 3, 4, 5 HAVING sum(count) > 0`,
+  );
+}
+
+/** Naming the statuses lets the index on status and time serve `since`. */
+async function matchingRecords(database: Sql, selection: RecordSelection): Promise<Fragment> {
+  const statuses = new Set((await readRecordStates(database, selection)).map((state) => state.status));
+  return sql`runspan.records WHERE ${matchesRecord({ ...selection, status: [...statuses] })}`;
+}
+
+function goesBeyondState({ record_id, run, since }: RecordSelection): boolean {
+  return (record_id ?? run ?? since) !== undefined;
+}
+
+export async function countRecords(database: Sql, selection: RecordSelection): Promise<RecordCountsReply['counts']> {
+  const [count, source] = goesBeyondState(selection)
+    ? [sql`count(*)`, await matchingRecords(database, selection)]
+    : [sql`sum(count)`, sql`runspan.record_counts WHERE ${inState(selection)}`];
+  // Stages come in the order that records pass through them.
+  return select(
+    database,
+    sql`SELECT pipeline, nullif(environment, '') AS environment, stage, status, count FROM (
+        SELECT pipeline, environment, stage, status, ${count} AS count,
+          min(min(coalesce(array_position(stages_completed, stage), cardinality(stages_completed) + 1)))
+            OVER (PARTITION BY pipeline, environment, stage) AS place
+        FROM ${source} GROUP BY 1, 2, 3, 4 HAVING ${count} > 0
+      ) AS counts
+      ORDER BY pipeline, environment, place, stage, status`,
+  );
+}
+
+export async function countRecordsByRun(
+  database: Sql,
+  selection: RecordSelection,
+  limit: number,
+): Promise<RecordRunsReply['runs']> {
+  if (!goesBeyondState(selection) && !selection.status && !selection.unfinished) {
+    throw new UserError('counting by run reads every matching record, so it needs a status or a time (since)');
+  }
+  return select(
+    database,
+    sql`SELECT run_id, pipeline, nullif(environment, '') AS environment, count(*), max(last_sync) AS last_sync
+      FROM ${await matchingRecords(database, selection)} GROUP BY run_id, pipeline, environment
+      ORDER BY last_sync DESC, run_id LIMIT ${limit}`,
+  );
+}

@@ -1,0 +1,117 @@
+import { z } from 'zod';
+import { textInput, timeInput } from '../../model/api/common.js';
+import { NotFound } from '../../model/api/errors.js';
+import type { RunDetail } from '../../model/api/run-detail.js';
+import type { Run, RunsQuery } from '../../model/api/runs.js';
+import { foldMapped } from '../../model/node.js';
+import type { Sql } from '../database.js';
+import type { RunRef } from './find-run.js';
+import { newestOfKey, pipelineKeys } from './pipeline-keys.js';
+import {
+  all,
+  contains,
+  exactTime,
+  type Fragment,
+  given,
+  join,
+  type Keyed,
+  type Page,
+  readCursor,
+  select,
+  sql,
+  toPage,
+} from './query.js';
+
+/** Of `pipeline_runs`. */
+export const RUN_COLUMNS: Fragment = sql`run_id, source_run_id, pipeline, environment, source, status, status_source,
+  status_reason, started_at, finished_at, total_duration, total_steps, total_datasets, total_rows, stats, error,
+  input_checksum, triggered_by, trace_id, progress_done, progress_total`;
+
+const NEWEST_FIRST: Fragment = sql`ORDER BY started_at DESC, run_id DESC`;
+const CURSOR = z.tuple([timeInput, textInput]);
+
+export async function listRuns(database: Sql, query: RunsQuery): Promise<Page<Run>> {
+  const limit = query.limit + 1;
+  const shared = all(
+    given(query.since, (since) => sql`runs.started_at >= ${since}`),
+    given(query.until, (until) => sql`runs.started_at < ${until}`),
+    given(
+      readCursor(query.cursor, CURSOR),
+      ([at, id]) => sql`runs.started_at <= ${at} AND (runs.started_at < ${at} OR runs.run_id < ${id})`,
+    ),
+    // A scalar subquery is tried run by run, where EXISTS might be planned as a scan of all nodes.
+    given(
+      query.stage,
+      (stage) =>
+        sql`(SELECT true FROM runspan.nodes WHERE run = runs.id AND kind = 'step' AND name = ${stage} LIMIT 1)`,
+    ),
+  );
+  // An index gives one status in order, so each status is read apart.
+  const conditions = query.status?.length
+    ? [...new Set(query.status)].map((status) => sql`runs.status = ${status} AND ${shared}`)
+    : [shared];
+  const branches = conditions.flatMap((condition) => newestRunIds(query, condition, limit));
+  const rows = await select<Keyed<Run>>(
+    database,
+    sql`SELECT ${RUN_COLUMNS}, json_build_array(${exactTime(sql`started_at`)}, run_id) AS cursor
+      FROM runspan.pipeline_runs WHERE run_id = ANY (ARRAY(
+        SELECT run_id FROM (${join(branches, ' UNION ')}) AS found ${NEWEST_FIRST} LIMIT ${limit}
+      ))
+      ${NEWEST_FIRST}`,
+  );
+  return toPage(rows, query.limit);
+}
+
+/** Queries whose results together hold the newest `limit` runs that match. */
+function newestRunIds(query: RunsQuery, condition: Fragment, limit: number): Fragment[] {
+  const { pipeline, environment, stage, search } = query;
+  const direct = (match: Fragment): Fragment => sql`(
+    SELECT run_id, started_at FROM runspan.runs WHERE ${all(
+      match,
+      condition,
+      given(pipeline, () => sql`pipeline = ${pipeline}`),
+      given(environment, () => sql`environment = ${environment}`),
+    )} ${NEWEST_FIRST} LIMIT ${limit})`;
+  if ([pipeline, environment, stage, search].every((filter) => filter === undefined)) return [direct(sql`true`)];
+
+  const keyFilter = all(
+    given(environment, () => sql`key.environment = ${environment}`),
+    given(search, (part) => contains(sql`key.pipeline`, part)),
+    given(
+      stage,
+      (name) => sql`(key.pipeline, key.environment) IN (
+        SELECT owner, environment FROM runspan.summaries WHERE kind = 'step' AND name IN (${name}, ${foldMapped(name)}))`,
+    ),
+  );
+  // The newest n runs come from the n pipelines that ran last, however many pipelines there are.
+  const byPipeline = sql`(
+    SELECT found.run_id, found.started_at
+    FROM (
+      SELECT key.* FROM ${pipelineKeys(pipeline)} AS key, ${newestOfKey(condition, 1)} AS latest WHERE ${keyFilter}
+      ${NEWEST_FIRST} LIMIT ${limit}
+    ) AS key, ${newestOfKey(condition, limit)} AS found)`;
+  if (search === undefined) return [byPipeline];
+  return [
+    byPipeline,
+    direct(sql`run_id ^@ ${search}`),
+    direct(sql`source_run_id <> run_id AND source_run_id ^@ ${search}`),
+  ];
+}
+
+async function selectRun<Row>(database: Sql, run: RunRef, columns: Fragment): Promise<Row> {
+  const [row] = await select<Row>(
+    database,
+    sql`SELECT ${columns} FROM runspan.pipeline_runs WHERE run_id = ${run.run_id}`,
+  );
+  if (!row) throw new NotFound(`no run "${run.run_id}"`);
+  return row;
+}
+
+export function readRun(database: Sql, run: RunRef): Promise<Run> {
+  return selectRun(database, run, RUN_COLUMNS);
+}
+
+export function readRunInFull(database: Sql, run: RunRef): Promise<Omit<RunDetail['run'], 'trace_url'>> {
+  const problems = sql`(SELECT detail -> 'problems' FROM runspan.runs WHERE id = ${run.id}) AS problems`;
+  return selectRun(database, run, sql`${RUN_COLUMNS}, attributes, exception, ${problems}`);
+}
