@@ -3,7 +3,7 @@ import { messageOf } from '../model/errors.js';
 import type { ConsumerHealth } from '../model/intake.js';
 import { createLogThrottle } from '../model/log-throttle.js';
 
-type Counts = Omit<ConsumerHealth, 'name' | 'kind' | 'failing' | `lag${string}`>;
+type Counts = Omit<ConsumerHealth, 'name' | 'kind' | 'failing' | `lag${string}` | 'rejectedItems'>;
 
 /** What has happened to one consumer, counted and logged. */
 export class ConsumerRecord {

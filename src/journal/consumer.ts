@@ -20,8 +20,10 @@ export interface Recipient {
   /** How long a small batch waits for more entries. */
   lingerMs: number;
   longestBackoffMs: number;
-  /** Owns the bodies it is given. A PermanentError sets the entry at fault aside; any other error is retried. */
+  /** May transfer the bodies. A PermanentError sets the entry at fault aside; any other error is retried. */
   deliver(requests: ExportRequest[]): Promise<void>;
+  /** Spans and log records that a destination turned down for good. */
+  counts?: { rejected: number };
 }
 
 interface Surroundings {
@@ -94,6 +96,7 @@ export class Consumer {
       lagBytes: head.offset - this.cursor.offset,
       lagSeconds: Math.max(0, Date.now() - this.passedUntil()) / 1000,
       failing: this.record.failingSince !== undefined,
+      rejectedItems: this.recipient.counts?.rejected ?? 0,
       ...this.record.counts,
     };
   }
@@ -118,14 +121,16 @@ export class Consumer {
     this.wake();
   }
 
-  /** Bodies are read anew for each try, so a consumer that is backing off holds none. */
-  async #deliver(planned: EntryKey[]): Promise<void> {
+  async #deliver(planned: EntryKey[], alreadyRead: ExportRequest[] = []): Promise<void> {
     const { signal } = this.#stopping;
+    let requests = alreadyRead;
     for (let failures = 1; !signal.aborted; failures++) {
       const keys = planned.filter(([offset]) => offset >= this.cursor.offset);
       if (keys.length === 0) return;
       try {
-        return await this.#tryOnce(keys);
+        // A retry gets the same objects, so a destination can tell what got through. A transferred body is empty.
+        requests = requests[0]?.body.length ? requests.slice(-keys.length) : this.#around.entries.read(keys);
+        return await this.#tryOnce(keys, requests);
       } catch (error) {
         if (signal.aborted) return;
         this.record.failed(error);
@@ -135,17 +140,17 @@ export class Consumer {
     }
   }
 
-  async #tryOnce(keys: EntryKey[]): Promise<void> {
+  async #tryOnce(keys: EntryKey[], requests: ExportRequest[]): Promise<void> {
     const { entries, setAside } = this.#around;
     try {
-      await this.recipient.deliver(entries.read(keys));
+      await this.recipient.deliver(requests);
       this.record.delivered(keys.length);
     } catch (error) {
       if (!(error instanceof PermanentError) || this.#stopping.signal.aborted) throw error;
       if (keys.length > 1) {
         const half = keys.length >> 1;
-        await this.#deliver(keys.slice(0, half));
-        await this.#deliver(keys.slice(half));
+        await this.#deliver(keys.slice(0, half), requests.slice(0, half));
+        await this.#deliver(keys.slice(half), requests.slice(half));
       } else {
         const [request] = entries.read(keys) as [ExportRequest];
         this.record.setAside(await setAside.add(this.recipient.name, request, error.message), error.message);

@@ -10,6 +10,7 @@ export const REFUSAL_REASONS = [
   'overloaded',
   'journal_full',
   'disk_error',
+  'internal',
 ] as const;
 export type RefusalReason = (typeof REFUSAL_REASONS)[number];
 
@@ -42,6 +43,8 @@ export interface ConsumerHealth {
   lagBytes: number;
   lagSeconds: number;
   deliveredEntries: number;
+  /** Spans and log records that a destination turned down for good. Zero for the tracker. */
+  rejectedItems: number;
   lastDeliveredAt: number | null;
   /** True from a failed delivery until the next one that succeeds. */
   failing: boolean;
