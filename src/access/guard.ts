@@ -1,0 +1,102 @@
+import { createHash, timingSafeEqual } from 'node:crypto';
+import type { IncomingHttpHeaders } from 'node:http';
+import { UserError } from '../model/errors.js';
+import { isLoopback, listensOnLoopback } from './loopback.js';
+import type { AccessSettings } from './settings.js';
+
+export type Action = 'send' | 'read' | 'delete';
+
+/** 401: no token that we know. 403: a token for something else, or a request from another site. */
+export class AccessDenied extends Error {
+  readonly statusCode: 401 | 403;
+
+  constructor(statusCode: 401 | 403, message: string) {
+    super(message);
+    this.statusCode = statusCode;
+  }
+}
+
+// Deleting starts with finding what to delete, so that token reads too.
+const GRANTS: Record<keyof AccessSettings['tokens'], Action[]> = {
+  all: ['send', 'read', 'delete'],
+  send: ['send'],
+  read: ['read'],
+  delete: ['read', 'delete'],
+};
+/** Docker Desktop's name for the host's loopback. Nobody can register a name under `.internal`. */
+const DOCKER_HOST = 'host.docker.internal';
+
+/** Decides who may do what, for every listener. */
+export class Guard {
+  readonly needsToken: boolean;
+  readonly #tokens: { token: string; digest: Buffer; grants: Action[] }[];
+  readonly #allowedHosts: readonly string[];
+  readonly #checksHost: boolean;
+
+  /** Throws a UserError for settings that would leave the server open, or shut, by mistake. */
+  constructor(settings: AccessSettings) {
+    this.#tokens = Object.entries(settings.tokens).flatMap(([name, token]) =>
+      token ? [{ token, digest: digestOf(token), grants: GRANTS[name as keyof typeof GRANTS] }] : [],
+    );
+    this.needsToken = this.#tokens.length > 0;
+    this.#allowedHosts = settings.allowed_hosts;
+    this.#checksHost = !this.needsToken && (listensOnLoopback(settings) || this.#allowedHosts.length > 0);
+
+    if (this.needsToken && settings.no_auth) throw new UserError('A token is set, and so is --no-auth. Remove one.');
+    if (!this.needsToken && !settings.no_auth && !listensOnLoopback(settings)) {
+      throw new UserError(
+        `Other machines can reach ${settings.host}, so it needs a token: set RUNSPAN_TOKEN, or pass --no-auth.`,
+      );
+    }
+    for (const action of ['send', 'read'] as const) {
+      if (this.needsToken && this.tokensFor(action).length === 0) {
+        const variable = `RUNSPAN_${action.toUpperCase()}_TOKEN`;
+        throw new UserError(`With these tokens nobody could ${action}: also set ${variable} (tokens.${action}).`);
+      }
+    }
+  }
+
+  tokensFor(action: Action): string[] {
+    return this.#tokens.filter(({ grants }) => grants.includes(action)).map(({ token }) => token);
+  }
+
+  checkBearer(action: Action, authorization: string | undefined): void {
+    if (!this.needsToken) return;
+    // Some SDKs do not decode the %20 that OTEL_EXPORTER_OTLP_HEADERS asks for.
+    const token = /^bearer(?: +|%20)(\S+)$/i.exec(authorization ?? '')?.[1];
+    if (!token) throw new AccessDenied(401, `a token is needed to ${action}: send "Authorization: Bearer <token>"`);
+    this.checkToken(action, token);
+  }
+
+  checkToken(action: Action, token: string): void {
+    const digest = digestOf(token);
+    const matches = this.#tokens.filter((known) => timingSafeEqual(known.digest, digest));
+    if (matches.length === 0) throw new AccessDenied(401, 'the token is not valid');
+    if (!matches.some(({ grants }) => grants.includes(action))) {
+      throw new AccessDenied(403, `this token may not ${action}`);
+    }
+  }
+
+  /** With no token, only these checks keep out a web page in the user's browser: by DNS rebinding, or directly. */
+  checkSite({ host = '', origin }: IncomingHttpHeaders): void {
+    if (this.needsToken) return;
+    const hostname = host.toLowerCase().replace(/:\d*$/, '');
+    if (this.#checksHost && !isLocalName(hostname) && !this.#allowedHosts.includes(hostname)) {
+      throw new AccessDenied(403, `the host ${JSON.stringify(hostname)} is not allowed: add it to allowed_hosts`);
+    }
+    if (origin === undefined) return;
+    const page = URL.canParse(origin) ? new URL(origin) : undefined;
+    if (page?.host !== host.toLowerCase() && !(page && this.#allowedHosts.includes(page.hostname))) {
+      throw new AccessDenied(403, 'requests from the pages of other sites are not allowed');
+    }
+  }
+}
+
+function isLocalName(hostname: string): boolean {
+  return isLoopback(hostname) || hostname.endsWith('.localhost') || hostname === DOCKER_HOST;
+}
+
+/** Digests have one length, so comparing them says nothing of a token's. */
+function digestOf(token: string): Buffer {
+  return createHash('sha256').update(token).digest();
+}

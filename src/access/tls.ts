@@ -1,0 +1,37 @@
+import { readFileSync } from 'node:fs';
+import { createSecureContext } from 'node:tls';
+import { messageOf, UserError } from '../model/errors.js';
+import type { AccessSettings } from './settings.js';
+
+export interface TlsOptions {
+  cert: Buffer;
+  key: Buffer;
+  ca: Buffer | undefined;
+  requestCert: boolean;
+}
+
+function read(key: string, path: string): Buffer {
+  let pem: Buffer;
+  try {
+    pem = readFileSync(path);
+  } catch (error) {
+    // The message would repeat the value, which may be the key itself, pasted in place of its path.
+    throw new UserError(`Cannot read the file named by tls.${key} (${(error as NodeJS.ErrnoException).code}).`);
+  }
+  if (!pem.includes('-----BEGIN ')) throw new UserError(`${path}, named by tls.${key}, is not a PEM file.`);
+  return pem;
+}
+
+/** What every listener is given; null without TLS. */
+export function tlsOptions({ cert, key, client_ca }: AccessSettings['tls']): TlsOptions | null {
+  if (!cert && !key && !client_ca) return null;
+  if (!cert || !key) throw new UserError('TLS needs both a certificate (--tls-cert) and its key (--tls-key).');
+  const ca = client_ca ? read('client_ca', client_ca) : undefined;
+  const options = { cert: read('cert', cert), key: read('key', key), ca, requestCert: ca !== undefined };
+  try {
+    createSecureContext(options);
+  } catch (error) {
+    throw new UserError(`Cannot use ${cert} with the key ${key}: ${messageOf(error)}`);
+  }
+  return options;
+}

@@ -1,0 +1,50 @@
+import type { FastifyInstance, FastifyRequest } from 'fastify';
+import { AccessDenied, type Action, Guard } from './guard.js';
+import { hasSession, signInCookie, signOutCookie } from './session.js';
+import type { AccessSettings } from './settings.js';
+
+declare module 'fastify' {
+  interface FastifyContextConfig {
+    /** What the caller must be allowed. By default `read` for GET and HEAD, and `delete` for other methods. */
+    access?: Action | 'open';
+  }
+}
+
+const SESSION = '/api/v1/session';
+
+/** Goes by the route that matched, so no spelling of a path gets round it. The UI's files and the probes are open. */
+function neededFor({ method, routeOptions: { url, config } }: FastifyRequest): Action | 'open' {
+  if (config.access) return config.access;
+  if (!url?.startsWith('/api/') && url !== '/metrics') return 'open';
+  return method === 'GET' || method === 'HEAD' ? 'read' : 'delete';
+}
+
+/** Call it on the root instance, before any route is added. */
+export function registerWebAccess(app: FastifyInstance, settings: AccessSettings): void {
+  const guard = new Guard(settings);
+  const readingTokens = guard.tokensFor('read');
+  const isSignedIn = (request: FastifyRequest): boolean => hasSession(request.headers.cookie, readingTokens);
+
+  app.addHook('onRequest', async (request, reply) => {
+    try {
+      guard.checkSite(request.headers);
+      const action = neededFor(request);
+      // A cookie only reads, so a forged request could change nothing.
+      if (action === 'open' || (action === 'read' && isSignedIn(request))) return;
+      guard.checkBearer(action, request.headers.authorization);
+    } catch (error) {
+      if (error instanceof AccessDenied && error.statusCode === 401) reply.header('www-authenticate', 'Bearer');
+      throw error;
+    }
+  });
+
+  const open = { config: { access: 'open' as const } };
+  app.get(SESSION, open, async (request) => ({ required: guard.needsToken, signed_in: isSignedIn(request) }));
+  app.post<{ Body?: { token?: unknown } | null }>(SESSION, { ...open, bodyLimit: 4096 }, async (request, reply) => {
+    const token = typeof request.body?.token === 'string' ? request.body.token.trim() : '';
+    guard.checkToken('read', token);
+    const secure = request.protocol === 'https' || request.headers['x-forwarded-proto'] === 'https';
+    return reply.header('set-cookie', signInCookie(token, secure)).code(204).send();
+  });
+  app.delete(SESSION, open, async (_request, reply) => reply.header('set-cookie', signOutCookie()).code(204).send());
+}
