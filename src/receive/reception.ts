@@ -1,0 +1,98 @@
+import type { Logger } from 'pino';
+import { AccessDenied, type Guard } from '../access/guard.js';
+import { formatBytes } from '../model/byte-size.js';
+import { type IntakeHealth, REFUSAL_REASONS, type SignalHealth, type Tally } from '../model/intake.js';
+import { createLogThrottle } from '../model/log-throttle.js';
+import { Refusal } from '../model/refusal.js';
+import type { ExportRequest, Signal } from '../model/telemetry.js';
+import { type ScreenedRequest, screenRequest } from '../otlp/screen.js';
+import { SENDER_ID } from '../otlp/sender-id.js';
+import { Budget } from './budget.js';
+import { type Failure, failureOf } from './failure.js';
+import type { Limits } from './settings.js';
+
+type Append = (request: ExportRequest) => Promise<void>;
+
+function noneAccepted(): SignalHealth {
+  return { requests: 0, items: 0, bytes: 0, lastAcceptedAt: null, rejectedItems: { count: 0, last: null } };
+}
+
+function note(tally: Tally, count: number, message: string): void {
+  tally.count += count;
+  tally.last = { message, at: Date.now() };
+}
+
+/** What the gRPC and HTTP receivers share: limits, the way into the journal, and the counts. */
+export class Reception {
+  readonly guard: Guard;
+  readonly budget: Budget;
+  readonly maxRequestBytes: number;
+  readonly counts: Pick<IntakeHealth, 'accepted' | 'refused' | 'discardedMetricsRequests'> = {
+    accepted: { traces: noneAccepted(), logs: noneAccepted() },
+    refused: Object.fromEntries(
+      REFUSAL_REASONS.map((reason) => [reason, { count: 0, last: null }]),
+    ) as IntakeHealth['refused'],
+    discardedMetricsRequests: 0,
+  };
+  readonly #append: Append;
+  readonly #logger: Logger;
+  readonly #mayLog = createLogThrottle();
+
+  constructor(limits: Limits, guard: Guard, append: Append, logger: Logger) {
+    this.guard = guard;
+    this.budget = new Budget(limits.in_flight_size);
+    this.maxRequestBytes = limits.request_size;
+    this.#append = append;
+    this.#logger = logger;
+  }
+
+  /** `senderId` shows a loop through a load balancer or a port mapping, which no check of addresses can see. */
+  checkSender(authorization: string | undefined, senderId: unknown): void {
+    if (senderId === SENDER_ID) {
+      throw new AccessDenied(403, 'this request came from this same runspan: a destination leads back to its receiver');
+    }
+    this.guard.checkBearer('send', authorization);
+  }
+
+  /** Resolves once whatever is valid in the request is on disk. */
+  async accept(signal: Signal, protobuf: Uint8Array): Promise<ScreenedRequest> {
+    const screened = screenRequest(signal, protobuf);
+    const { body, accepted, rejected, message } = screened;
+    const counts = this.counts.accepted[signal];
+    if (accepted > 0) {
+      const receivedAt = Date.now();
+      await this.#append({ signal, body, receivedAt });
+      counts.items += accepted;
+      counts.bytes += body.length;
+      counts.lastAcceptedAt = receivedAt;
+    }
+    counts.requests += 1;
+    if (rejected > 0) {
+      note(counts.rejectedItems, rejected, message);
+      if (this.#mayLog(signal)) this.#logger.warn(`Accepted part of a request: ${message}`);
+    }
+    return screened;
+  }
+
+  /** An SDK sends every signal to one endpoint by default, and logs each failure. */
+  discardMetrics(): void {
+    this.counts.discardedMetricsRequests += 1;
+  }
+
+  /** Counts and logs a request that is not acknowledged, and says how to answer it. */
+  refuse(error: unknown): Failure {
+    const failure = failureOf(error);
+    const { reason, message } = failure;
+    note(this.counts.refused[reason], 1, message);
+    if (this.#mayLog(reason)) {
+      const level = failure.retryAfterMs === undefined ? 'warn' : 'error';
+      this.#logger[level](reason === 'internal' ? { err: error } : {}, `Refused a request: ${message}`);
+    }
+    return failure;
+  }
+
+  tooLarge(): Refusal {
+    const limit = formatBytes(this.maxRequestBytes);
+    return new Refusal('too_large', `the request, decompressed, is larger than ${limit} (limits.request_size)`);
+  }
+}
