@@ -1,0 +1,46 @@
+import { isIPv6 } from 'node:net';
+import { describeRetention } from '../store/upkeep/describe.js';
+import type { Config } from './config.js';
+
+interface Ports {
+  grpcPort: number;
+  httpPort: number;
+  webPort: number;
+}
+
+function reachableHost({ host }: Config): string {
+  if (host === undefined || host === '0.0.0.0' || host === '::') return 'localhost';
+  return isIPv6(host) ? `[${host}]` : host;
+}
+
+function describeDatabase({ database_url, data_dir }: Config): string {
+  if (!database_url) return `embedded, in ${data_dir}`;
+  // Only the server and the name: the rest of a URL may hold a password.
+  const { host, pathname } = URL.canParse(database_url) ? new URL(database_url) : { host: '', pathname: '' };
+  return host && !pathname.includes('@') ? `Postgres at ${host}${pathname}` : 'Postgres';
+}
+
+export function banner(config: Config, { grpcPort, httpPort, webPort }: Ports): string {
+  const url = (port: number): string => `${config.tls.cert ? 'https' : 'http'}://${reachableHost(config)}:${port}`;
+  const hasToken = Object.values(config.tokens).some(Boolean);
+  const rows = [
+    ['Web UI', url(webPort)],
+    ['OTLP gRPC', url(grpcPort)],
+    ['OTLP HTTP', url(httpPort)],
+    ['Database', describeDatabase(config)],
+    ['Retention', describeRetention(config.retention)],
+    ...config.forward.map(({ name }) => ['Forwarding', name]),
+  ];
+  return [
+    'runspan is ready.',
+    '',
+    ...rows.map(([label = '', value]) => `  ${label.padEnd(12)}${value}`),
+    '',
+    'Point an exporter at it:',
+    '',
+    `  export OTEL_EXPORTER_OTLP_ENDPOINT=${url(httpPort)} OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf`,
+    ...(hasToken ? ['  export OTEL_EXPORTER_OTLP_HEADERS="authorization=Bearer%20<token>"'] : []),
+    '',
+    '',
+  ].join('\n');
+}

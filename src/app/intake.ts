@@ -1,0 +1,93 @@
+import { statfsSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Logger } from 'pino';
+import type { Guard } from '../access/guard.js';
+import type { TlsOptions } from '../access/tls.js';
+import { createDestination, type Destination } from '../forward/destination.js';
+import { refuseForwardingToSelf } from '../forward/self-forwarding.js';
+import type { Recipient } from '../journal/consumer.js';
+import { Journal } from '../journal/journal.js';
+import { formatBytes } from '../model/byte-size.js';
+import { messageOf } from '../model/errors.js';
+import type { DestinationProbe, IntakeControl } from '../model/intake.js';
+import { createGrpcReceiver } from '../receive/grpc.js';
+import { createHttpReceiver } from '../receive/http.js';
+import { Reception } from '../receive/reception.js';
+import type { Config } from './config.js';
+import { listen, listenForSockets } from './listen.js';
+import type { Teardown } from './teardown.js';
+
+const MB = 1024 * 1024;
+const DRAIN_MS = 3000;
+
+interface IntakeParts {
+  config: Config;
+  guard: Guard;
+  tls: TlsOptions | null;
+  track: Recipient['deliver'];
+  teardown: Teardown;
+  logger: Logger;
+}
+
+function tracker(deliver: Recipient['deliver']): Recipient {
+  const pace = { batchBytes: 2 * MB, window: 2, lingerMs: 0, longestBackoffMs: 2000 };
+  return { name: 'tracker', kind: 'tracker', signals: ['traces', 'logs'], deliver, ...pace };
+}
+
+function forwarder(destination: Destination): Recipient {
+  const { name, signals, counts } = destination;
+  const pace = { batchBytes: 3.5 * MB, window: 2, lingerMs: 50, longestBackoffMs: 10_000 };
+  return { name, kind: 'destination', signals, counts, deliver: (requests) => destination.deliver(requests), ...pace };
+}
+
+function probe(destination: Destination): Promise<DestinationProbe> {
+  const { name } = destination;
+  return destination.probe().then(
+    () => ({ name, error: null }),
+    (error) => ({ name, error: messageOf(error) }),
+  );
+}
+
+function warnOfSmallDisk(directory: string, capBytes: number, logger: Logger): void {
+  const { bavail, bsize } = statfsSync(directory);
+  const room = bavail * bsize + statSync(join(directory, 'data.mdb')).size;
+  if (room >= 2 * capBytes) return;
+  logger.warn(`The disk has ${formatBytes(room)} for the journal, which may need twice its cap: lower --journal-size`);
+}
+
+/** Opens the journal, its consumers and then the receivers. */
+export async function startIntake({
+  config,
+  guard,
+  tls,
+  track,
+  teardown,
+  logger,
+}: IntakeParts): Promise<IntakeControl> {
+  const startedAt = Date.now();
+  const { host } = config;
+  await refuseForwardingToSelf(config.forward, { host, grpcPort: config.grpc_port, httpPort: config.http_port });
+  const destinations = config.forward.map((settings) => createDestination(settings, logger));
+  teardown.add('the destinations', 100, () => destinations.map((destination) => destination.close()));
+
+  const directory = join(config.data_dir, 'journal');
+  const journal = new Journal(directory, config.journal, [tracker(track), ...destinations.map(forwarder)], logger);
+  teardown.add('the journal', DRAIN_MS + 1000, () => journal.close(DRAIN_MS));
+  warnOfSmallDisk(directory, config.journal.max_size, logger);
+
+  const reception = new Reception(config.limits, guard, (request) => journal.append(request), logger);
+  const grpc = createGrpcReceiver(reception, tls);
+  const http = createHttpReceiver(reception, tls);
+  const grpcListener = await listenForSockets(grpc.serve, host, config.grpc_port, '--grpc-port');
+  teardown.add('the receivers', 2000, () => Promise.all([grpcListener.close(), grpc.close(), http.close()]));
+  const ports = { grpcPort: grpcListener.port, httpPort: await listen(http, host, config.http_port, '--http-port') };
+
+  return {
+    health: async () => ({ startedAt, ...ports, ...reception.counts, ...journal.health() }),
+    trackedUntil: async () => journal.trackedUntil(),
+    tracked: () => journal.tracked(),
+    probeDestinations: () => Promise.all(destinations.map(probe)),
+    listSetAside: async () => journal.listSetAside(),
+    replaySetAside: (ids) => journal.replaySetAside(ids),
+  };
+}

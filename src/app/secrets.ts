@@ -1,0 +1,35 @@
+import { unescape as decodePercent } from 'node:querystring';
+import type { Config } from './config.js';
+
+const SECRET_KEY = /^(tokens|headers|webhook|authorization)$|password|secret/;
+const URL_PASSWORD = /(?<=:\/\/[^\s:/@]{0,256}:)[^\s/]{1,1024}(?=@)/g;
+/** Anything shorter would hide ordinary words and numbers, and by that give itself away. */
+const SHORTEST_SECRET = 8;
+const HIDDEN = '[hidden]';
+
+function secretsIn(value: unknown, isSecret: boolean): string[] {
+  if (typeof value === 'string') {
+    const passwords = [...(value.match(URL_PASSWORD) ?? []), ...(value.match(/(?<=[?&]password=)[^&]+/g) ?? [])];
+    const withoutScheme = value.replace(/^(bearer|basic) /i, '');
+    return [
+      ...passwords,
+      ...passwords.map((password) => decodePercent(password)),
+      ...(isSecret ? [withoutScheme] : []),
+    ];
+  }
+  if (typeof value !== 'object' || value === null) return [];
+  // A channel's name, events and filters sit beside its URL.
+  return Object.entries(value).flatMap(([key, inner]) =>
+    ['name', 'on', 'pipelines', 'assets', 'environments'].includes(key)
+      ? []
+      : secretsIn(inner, isSecret || SECRET_KEY.test(key)),
+  );
+}
+
+/** The last line of defence for our own output: a library's error may quote a URL or a header. */
+export function createSecretHider(config: Config): (text: string) => string {
+  const secrets = secretsIn(config, false).filter((secret) => secret.length >= SHORTEST_SECRET);
+  secrets.sort((a, b) => b.length - a.length);
+  return (text) =>
+    secrets.reduce((rest, secret) => rest.replaceAll(secret, HIDDEN), text).replace(URL_PASSWORD, HIDDEN);
+}

@@ -1,0 +1,48 @@
+import type { Logger } from 'pino';
+import { Guard } from '../access/guard.js';
+import { listensOnLoopback } from '../access/loopback.js';
+import { tlsOptions } from '../access/tls.js';
+import { startBackendThread } from './backend-thread.js';
+import { banner } from './banner.js';
+import type { Config } from './config.js';
+import { lockDataDirectory } from './data-directory.js';
+import { startIntake } from './intake.js';
+import { Teardown } from './teardown.js';
+
+const SHORT_TOKEN = 16;
+
+/**
+ * Serves until `stopRequested` resolves or the backend fails, and then closes everything.
+ * The limits of the steps of closing add up to under 10 s.
+ */
+export async function runServer(config: Config, stopRequested: Promise<unknown>, logger: Logger): Promise<void> {
+  const guard = new Guard(config);
+  const tls = tlsOptions(config.tls);
+  warnOfWeakAccess(config, logger);
+  const teardown = new Teardown(logger);
+  try {
+    lockDataDirectory(config.data_dir, logger);
+    const backend = startBackendThread(config);
+    teardown.add('the database', 3000, backend.stop);
+    const intake = await startIntake({ config, guard, tls, track: backend.track, teardown, logger });
+    backend.serve(intake);
+
+    const announce = async (): Promise<never> => {
+      const webPort = await backend.webPort();
+      process.stdout.write(banner(config, { ...(await intake.health()), webPort }));
+      throw await backend.failure;
+    };
+    await Promise.race([announce(), stopRequested]);
+    logger.info('Stopping');
+  } finally {
+    await teardown.run();
+  }
+}
+
+function warnOfWeakAccess(config: Config, logger: Logger): void {
+  if (listensOnLoopback(config)) return;
+  if (config.no_auth) logger.warn(`With --no-auth, anyone who can reach ${config.host} may send, read and delete`);
+  if (Object.values(config.tokens).some((token) => token && token.length < SHORT_TOKEN)) {
+    logger.warn('A token is short enough to guess. Make one with "openssl rand -hex 24".');
+  }
+}
