@@ -19,6 +19,8 @@ export interface Whereabouts {
   environment?: string;
   /** Stands in for the pipeline's name when nothing in the run gives one. */
   service?: string;
+  /** The name of the enclosing step, where no span leads to it. */
+  step?: string;
 }
 
 export interface Load {
@@ -54,6 +56,8 @@ export interface NodeFact extends Whereabouts {
    * outcome, so it is shown as inferred and yields to any other fact.
    */
   certainty?: 'stated' | 'implied';
+  /** Tells apart steps that share a name and container, such as two calls of a task: `load[0]` and `load[1]`. */
+  instance?: string;
   /** From 1. */
   attempt?: number;
   startedAt?: Micros;
@@ -93,6 +97,10 @@ export interface NodeFact extends Whereabouts {
   nests?: true;
   /** On a run or step: a failed node or check inside it fails it, whatever its own span says. */
   failsWithChildren?: true;
+  /** On a run or step: the assets and checks inside it were only compiled or listed, and are left out. */
+  buildsNothing?: true;
+  /** Runs of this pipeline pick their own steps, so none is lost for leaving one out. */
+  selectionVaries?: true;
 }
 
 /** A span that launches runs, such as a sensor's tick. Its name becomes their `triggered_by`. */
@@ -105,8 +113,6 @@ export interface TriggerFact extends Whereabouts {
 export interface AnchorFact extends Whereabouts {
   kind: 'anchor';
   id: string;
-  /** The step's name, where the sender gave one. */
-  step?: string;
   /** When, to the second: it tells which node an ordinary span lay in. */
   at?: Micros;
 }
@@ -143,7 +149,7 @@ export interface RecordMark {
 /** Bulky things that belong to a run or step without shaping it. They are stored apart from its facts. */
 export interface Annex {
   kind: 'annex';
-  from: Whereabouts & { step?: string };
+  from: Whereabouts;
   item: LogLine | BatchEvent | RecordMark;
 }
 

@@ -45,10 +45,13 @@ CREATE TABLE runspan.runs (
   heard_at timestamptz NOT NULL,
   -- When to look again at a run that has no verdict.
   review_at timestamptz,
-  heartbeat_interval double precision,
+  -- Of everything derived from facts, so that an unchanged run is not written again.
+  digest bigint NOT NULL,
   total_rows double precision,
   total_steps integer NOT NULL,
   total_datasets integer NOT NULL,
+  -- Its pipeline has yet to be named, or it may turn out to be a step of another run.
+  provisional boolean NOT NULL,
   run_id text COLLATE "C" NOT NULL UNIQUE,
   source_run_id text COLLATE "C" NOT NULL,
   pipeline text NOT NULL,
@@ -160,6 +163,8 @@ CREATE TABLE runspan.record_marks (
 CREATE TABLE runspan.records (
   -- The run of the latest mark.
   run bigint NOT NULL,
+  -- A digest of pipeline, environment and stages_completed, which together could be too long to index.
+  progress bigint NOT NULL,
   last_sync timestamptz NOT NULL,
   completed_at timestamptz,
   pipeline text NOT NULL,
@@ -170,11 +175,11 @@ CREATE TABLE runspan.records (
   run_id text COLLATE "C" NOT NULL,
   -- In the order they finished.
   stages_completed text[] NOT NULL,
-  -- By stage: [time in microseconds, status, run, run id, metadata], from that stage's latest mark.
+  -- By stage: see StageState.
   stages json NOT NULL,
   PRIMARY KEY (record_id, pipeline, environment)
 );
-CREATE INDEX records_by_progress ON runspan.records (pipeline, environment, stages_completed, record_id);
+CREATE INDEX records_by_progress ON runspan.records (progress, record_id);
 CREATE INDEX records_not_successful ON runspan.records (status, last_sync) WHERE status <> 'SUCCESS';
 CREATE INDEX records_by_run ON runspan.records (run);
 
@@ -186,6 +191,7 @@ CREATE TABLE runspan.record_counts (
   stage text NOT NULL,
   status text NOT NULL,
   stages_completed text[] NOT NULL,
+  progress bigint NOT NULL,
   count bigint NOT NULL
 );
 
