@@ -1,0 +1,36 @@
+export interface DestinationOptions {
+  endpoint?: string;
+  sendToken?: string;
+}
+
+export interface Destination {
+  /** The base URL of an OTLP/HTTP receiver. */
+  endpoint: string;
+  headers: Record<string, string>;
+  /** What children need in order to report to the same place. */
+  variables: NodeJS.ProcessEnv;
+}
+
+export function findDestination(
+  { endpoint: given, sendToken }: DestinationOptions,
+  env: NodeJS.ProcessEnv,
+): Destination {
+  const standard = env.OTEL_EXPORTER_OTLP_TRACES_ENDPOINT || env.OTEL_EXPORTER_OTLP_ENDPOINT;
+  const endpoint = given ?? (standard ? toHttpBase(standard) : 'http://localhost:4318');
+  const variables: NodeJS.ProcessEnv = { RUNSPAN_ENDPOINT: given, RUNSPAN_SEND_TOKEN: sendToken };
+  // An exporter that the user has pointed elsewhere must not be handed our token.
+  if (!standard) {
+    variables.OTEL_EXPORTER_OTLP_ENDPOINT = endpoint;
+    variables.OTEL_EXPORTER_OTLP_PROTOCOL = 'http/protobuf';
+  }
+  if (sendToken && !(standard && given) && !env.OTEL_EXPORTER_OTLP_HEADERS) {
+    variables.OTEL_EXPORTER_OTLP_HEADERS = `authorization=${encodeURIComponent(`Bearer ${sendToken}`)}`;
+  }
+  return { endpoint, headers: sendToken ? { authorization: `Bearer ${sendToken}` } : {}, variables };
+}
+
+/** The variable is often set for a gRPC exporter, with no scheme or with gRPC's port, and we send over HTTP. */
+function toHttpBase(address: string): string {
+  const url = address.includes('://') ? address.trim() : `http://${address.trim()}`;
+  return url.replace(/\/v1\/traces\/?$/, '').replace(/:4317\/?$/, ':4318');
+}

@@ -1,0 +1,101 @@
+import { messageOf, UserError } from '../model/errors.js';
+import { checksumOf } from './checksum.js';
+import { type Outcome, runChild } from './child.js';
+import { type DestinationOptions, findDestination } from './destination.js';
+import { JsonLines } from './json-lines.js';
+import { findPlace, type PlaceOptions, placeVariables } from './place.js';
+import type { Subject } from './reporter.js';
+
+export interface ExecOptions extends PlaceOptions, DestinationOptions {
+  attempt?: number;
+  triggeredBy?: string;
+  input?: string[];
+  skipDuplicate?: boolean;
+  /** Seconds. */
+  heartbeat: number;
+  capture: boolean;
+  counters: boolean;
+}
+
+export interface Surroundings {
+  /** For the command, before our own variables are added. */
+  env: NodeJS.ProcessEnv;
+  /** The id of the run that already processed this input, if one did. */
+  processedBy(input: { pipeline: string; environment: string; checksum: string }): Promise<string | undefined>;
+  warn(message: string): void;
+}
+
+/** Runs a command and reports it. No failure to report changes the outcome. */
+export async function exec(file: string, args: string[], options: ExecOptions, around: Surroundings): Promise<Outcome> {
+  const { env, warn } = around;
+  const place = findPlace(options, file, env);
+  if (options.input && !place.run)
+    throw new UserError('--input belongs on the command that starts the run, not on a step that joins it');
+  if (options.skipDuplicate && !options.input) throw new UserError('--skip-duplicate needs --input FILE');
+  const destination = findDestination(options, env);
+  const jsonLines = options.counters ? new JsonLines() : undefined;
+  const startedAt = Date.now();
+
+  const { checksum, instead } = await examineInput(options, place.pipeline ?? '', around);
+  const childEnv = { ...env, ...destination.variables, ...placeVariables(place) };
+  const ended = instead ?? runChild(file, args, { env: childEnv, capture: options.capture, jsonLines, warn });
+  if (env.OTEL_SDK_DISABLED?.trim().toLowerCase() === 'true') return ended;
+
+  const subject: Subject = {
+    place,
+    startedAt,
+    heartbeatSeconds: options.heartbeat,
+    runAttributes: { 'pipeline.input_checksum': checksum, 'pipeline.triggered_by': options.triggeredBy },
+    ownAttributes: () => ({
+      'process.command_line': [file, ...args].map(quote).join(' '),
+      'pipeline.attempt': options.attempt,
+      'pipeline.asset': options.asset,
+      ...jsonLines?.attributes(),
+    }),
+  };
+  try {
+    // Loaded only now, so that the command does not wait for it.
+    const { createReporter } = await import('./reporter.js');
+    const reporter = createReporter(subject, destination);
+    if (!instead) reporter.start();
+    await reporter.finish(await ended);
+  } catch (error) {
+    warn(`could not report to ${destination.endpoint}: ${messageOf(error)}`);
+  }
+  return ended;
+}
+
+/** `instead` is the outcome where the input is a reason not to run the command. */
+async function examineInput(
+  { input, skipDuplicate }: ExecOptions,
+  pipeline: string,
+  around: Surroundings,
+): Promise<{ checksum?: string; instead?: Outcome }> {
+  if (!input) return {};
+  let checksum: string;
+  try {
+    checksum = (await Promise.all(input.map(checksumOf))).join(',');
+  } catch (error) {
+    around.warn(messageOf(error));
+    return { instead: { status: 'FAILED', exitCode: 1, finishedAt: Date.now(), error: messageOf(error) } };
+  }
+  const earlierRun = skipDuplicate && (await findEarlierRun(pipeline, checksum, around));
+  if (!earlierRun) return { checksum };
+  around.warn(`skipped: run ${earlierRun} already processed ${input.join(', ')}`);
+  return { checksum, instead: { status: 'SKIPPED', exitCode: 0, finishedAt: Date.now() } };
+}
+
+async function findEarlierRun(pipeline: string, checksum: string, around: Surroundings): Promise<string | undefined> {
+  try {
+    const { detectResource } = await import('./reporter.js');
+    const environment = String(detectResource()['deployment.environment.name'] ?? '');
+    return await around.processedBy({ pipeline, environment, checksum });
+  } catch (error) {
+    around.warn(`running without the duplicate check: ${messageOf(error)}`);
+    return undefined;
+  }
+}
+
+function quote(word: string): string {
+  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
+}
