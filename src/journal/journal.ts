@@ -28,6 +28,7 @@ export class Journal {
   readonly #consumers: Consumer[];
   readonly #tracker: Consumer;
   readonly #waiters = new Waiters();
+  #changes = 0;
   #diskError: { refusal: Refusal; until: number } | undefined;
 
   constructor(path: string, settings: JournalSettings, recipients: [Recipient, ...Recipient[]], logger: Logger) {
@@ -57,13 +58,12 @@ export class Journal {
   /** Resolves once the request is on disk, or throws a Refusal. */
   async append(request: ExportRequest): Promise<void> {
     const size = request.body.length;
-    if (this.#diskError && Date.now() < this.#diskError.until) throw this.#diskError.refusal;
-    if (!this.#fits(size)) {
-      const deadline = Date.now() + WAIT_FOR_ROOM_MS;
-      this.#dropForDeadDestinations(this.#settings.max_size - this.#entries.pendingBytes - size);
-      while (!this.#fits(size)) {
-        if (!(await this.#waiters.until(() => this.#fits(size), deadline - Date.now()))) throw this.#full();
-      }
+    const arrivedAt = Date.now();
+    if (this.#diskError && arrivedAt < this.#diskError.until) throw this.#diskError.refusal;
+    while (!this.#makeRoom(size)) {
+      const seen = this.#changes;
+      const left = arrivedAt + WAIT_FOR_ROOM_MS - Date.now();
+      if (left <= 0 || !(await this.#waiters.until(() => this.#changes !== seen, left))) throw this.#full();
     }
     try {
       await this.#entries.append(request);
@@ -131,6 +131,7 @@ export class Journal {
   }
 
   #changed(): void {
+    this.#changes += 1;
     this.#checkpoints.saveSoon(this.#entries, () => this.#cursors());
     this.#waiters.notify();
   }
@@ -151,6 +152,12 @@ export class Journal {
   #fits(size: number): boolean {
     const held = this.#bytes() + this.#entries.pendingBytes;
     return held === 0 || held + size <= this.#settings.max_size;
+  }
+
+  #makeRoom(size: number): boolean {
+    if (this.#fits(size)) return true;
+    this.#dropForDeadDestinations(this.#settings.max_size - this.#entries.pendingBytes - size);
+    return this.#fits(size);
   }
 
   /** Shrinks the journal below `bytes`, as far as only dead destinations hold it there. */
