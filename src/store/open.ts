@@ -14,7 +14,7 @@ export function embeddedDirectory(dataDir: string): string {
   return join(dataDir, 'postgres');
 }
 
-/** Resolves at once: the first statement connects, or starts the embedded database. */
+/** Resolves at once: statements wait for the connection, or for the embedded database to start. */
 export async function openDatabase({ url, dataDir, logger }: DatabaseLocation & { logger: Logger }): Promise<Database> {
   return url ? openServer(url, logger) : openEmbedded(embeddedDirectory(dataDir), logger);
 }

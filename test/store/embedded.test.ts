@@ -1,9 +1,20 @@
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterEach, beforeEach, expect, test } from 'vitest';
 import { UserError } from '../../src/model/errors.js';
 import { EMBEDDED_POSTGRES_VERSION } from '../../src/store/drivers/embedded.js';
+import { vacuumAndCheckpoint } from '../../src/store/drivers/embedded-care.js';
 import { embeddedDirectory, openDatabase } from '../../src/store/open.js';
 import { copyEmbeddedTemplate, silentLogger } from '../support/database.js';
 
@@ -51,4 +62,21 @@ test("damaged files give Postgres's own reason", async () => {
   const database = await open();
   await expect(database.query('SELECT 1')).rejects.toThrow(/did not start: database files are incompatible/);
   await database.close();
+});
+
+test('vacuums and checkpoints keep a churning table and the log from growing', async () => {
+  await copyEmbeddedTemplate(dataDir);
+  const database = await open();
+  await database.query('CREATE TABLE churn (text text)');
+  for (let round = 0; round < 8; round++) {
+    await database.query(`INSERT INTO churn SELECT repeat('x', 1900) FROM generate_series(1, 12000)`);
+    await database.query('DELETE FROM churn');
+    await vacuumAndCheckpoint(database);
+  }
+  const [table] = await database.query<{ bytes: number }>(`SELECT pg_table_size('churn') AS bytes`);
+  const logFiles = readdirSync(join(directory, 'pg_wal')).filter((name) => name.length === 24);
+  await database.close();
+  // Untended, they would come to 190 MB and 13 files.
+  expect(table!.bytes).toBeLessThan(30e6);
+  expect(logFiles.length).toBeLessThanOrEqual(9);
 });

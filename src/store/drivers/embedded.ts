@@ -3,7 +3,9 @@ import { join } from 'node:path';
 import type pg from 'pg';
 import type { Logger } from 'pino';
 import { UserError } from '../../model/errors.js';
+import { repeat } from '../../model/repeat.js';
 import type { Database } from '../database.js';
+import { vacuumAndCheckpoint } from './embedded-care.js';
 import { EmbeddedSocket } from './embedded-socket.js';
 import { createPooledDatabase } from './pool.js';
 import { socketOf } from './watchdog.js';
@@ -11,7 +13,9 @@ import { socketOf } from './watchdog.js';
 /** The major version of Postgres inside the pinned PGlite. No other can read its files. */
 export const EMBEDDED_POSTGRES_VERSION = '19';
 
-/** Starts on first use. It has one connection, so statements and transactions take turns. */
+const CARE_EVERY_MS = 5000;
+
+/** Starts in the background. It has one connection, so statements and transactions take turns. */
 export function openEmbedded(directory: string, logger: Logger): Database {
   checkVersion(directory);
   let socket: EmbeddedSocket | undefined;
@@ -31,10 +35,17 @@ export function openEmbedded(directory: string, logger: Logger): Database {
     },
     logger,
   );
+  const stopCare = repeat(
+    'Vacuuming the embedded database',
+    CARE_EVERY_MS,
+    () => vacuumAndCheckpoint(database),
+    logger,
+  );
 
   return {
     ...database,
     async close(): Promise<void> {
+      await stopCare();
       await database.close();
       await socket?.stopped;
     },
