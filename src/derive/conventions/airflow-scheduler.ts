@@ -47,7 +47,7 @@ export const airflow30: Convention = schedulerConvention({
   categoryKey: 'airflow.category',
   runPrefix: 'airflow.dag_run.',
   taskPrefix: 'airflow.task.',
-  runIdInUrl: /dags\/[^/]+\/runs\/(.{1,3000})\/tasks\/[^/]+(?:\/mapped\/\d+)?$/,
+  runIdInUrl: /dags\/[^/]+\/runs\/(.{1,3000}?)\/tasks\//,
   mapIndexInUrl: /\/mapped\/(\d+)(?:\?try_number=\d+)?$/,
 });
 

@@ -1,20 +1,22 @@
 import { z } from 'zod';
+import { messageOf } from '../../model/errors.js';
 import { parseCheckStatus, parseStatus } from '../../model/status.js';
 
 const word = z.string().min(1);
 const scalar = z.union([word, z.number(), z.boolean()]).transform(String);
 
-const pattern = word.transform((source, context) => {
+const pattern = word.superRefine((text, context) => {
   try {
-    return new RegExp(source, 'u');
+    new RegExp(text);
   } catch (error) {
-    context.addIssue({ code: 'custom', message: (error as Error).message });
-    return z.NEVER;
+    context.addIssue({ code: 'custom', message: messageOf(error) });
   }
 });
 
 /** Where a value is: an attribute's key, or text with `{key}` in it, of which a pattern may pick a part. */
-const source = z.union([word, z.strictObject({ template: word, pattern: pattern.optional() })]);
+const source = z.union([word, z.strictObject({ template: word, pattern: pattern.optional() })], {
+  error: `must be an attribute's key, or { template: "..." }`,
+});
 
 const match = z
   .strictObject({
@@ -32,22 +34,27 @@ const status = word.refine(
   'must be a status, such as SUCCESS, FAILED or SKIPPED',
 );
 
-const rule = z.strictObject({
-  kind: z.enum(['run', 'step', 'asset', 'check']),
-  match,
-  pipeline: source.optional(),
-  run_id: source.optional(),
-  name: source.optional(),
-  status: source.optional(),
-  statuses: z.record(word, status).default({}),
-  error: source.optional(),
-  attempt: source.optional(),
-  depends_on: source.optional(),
-  asset: source.optional(),
-  inputs: source.optional(),
-  rows_read: source.optional(),
-  rows_written: source.optional(),
-});
+const rule = z
+  .strictObject({
+    kind: z.enum(['run', 'step', 'asset', 'check']),
+    match,
+    pipeline: source.optional(),
+    run_id: source.optional(),
+    name: source.optional(),
+    status: source.optional(),
+    statuses: z.record(word, status).default({}),
+    error: source.optional(),
+    attempt: source.optional(),
+    depends_on: source.optional(),
+    asset: source.optional(),
+    inputs: source.optional(),
+    rows_read: source.optional(),
+    rows_written: source.optional(),
+  })
+  .refine((given) => given.status !== undefined || Object.keys(given.statuses).length === 0, {
+    path: ['statuses'],
+    message: 'needs status, to say where these values are',
+  });
 
 /** By the name that runs show as their source, the rules to try in order. */
 export const mappingsSettings = z.record(word, z.array(rule).min(1)).default({});

@@ -82,7 +82,7 @@ function resolve(source: ValueSource | undefined, span: Span): AttributeValue | 
   if (parts.includes(undefined)) return undefined;
   const filled = parts.join('');
   if (source.pattern === undefined) return filled;
-  const found = source.pattern.exec(filled);
+  const found = filled.match(source.pattern);
   return found?.[1] ?? found?.[0];
 }
 
