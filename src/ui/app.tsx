@@ -1,0 +1,55 @@
+import type { ReactNode } from 'react';
+import { Link, Route, Switch } from 'wouter';
+import { usePathname } from 'wouter/use-browser-location';
+import { AssetPage } from './assets/asset-page.js';
+import { AssetsPage } from './assets/assets-page.js';
+import { useSession } from './data/session.js';
+import { nameInPath } from './data/url.js';
+import { ConnectPage } from './overview/connect-page.js';
+import { OverviewPage } from './overview/overview-page.js';
+import { Loaded } from './parts/loaded.js';
+import { Empty, Page } from './parts/page.js';
+import { RecordPage } from './records/record-page.js';
+import { RecordsPage } from './records/records-page.js';
+import { RunPage } from './run/run-page.js';
+import { RunsPage } from './runs/runs-page.js';
+import { Shell } from './shell/shell.js';
+import { SignIn } from './shell/sign-in.js';
+
+export function App(): ReactNode {
+  const session = useSession();
+  return (
+    <Shell canSignOut={session.data?.required === true && session.data.signed_in}>
+      <Loaded query={session}>{({ required, signed_in }) => (required && !signed_in ? <SignIn /> : <Pages />)}</Loaded>
+    </Shell>
+  );
+}
+
+function Pages(): ReactNode {
+  const name = nameInPath(usePathname());
+  return (
+    <Switch>
+      <Route path="/" component={OverviewPage} />
+      <Route path="/connect" component={ConnectPage} />
+      <Route path="/runs" component={RunsPage} />
+      <Route path="/runs/*">
+        <RunPage key={name} runId={name} />
+      </Route>
+      <Route path="/assets" component={AssetsPage} />
+      <Route path="/assets/*">
+        <AssetPage key={name} name={name} />
+      </Route>
+      <Route path="/records" component={RecordsPage} />
+      <Route path="/records/*">
+        <RecordPage key={name} recordId={name} />
+      </Route>
+      <Route>
+        <Page title="No such page">
+          <Empty>
+            There is nothing at this address. <Link href="/">Go to the overview</Link>.
+          </Empty>
+        </Page>
+      </Route>
+    </Switch>
+  );
+}

@@ -1,0 +1,72 @@
+import './assets.css';
+import type { ReactNode } from 'react';
+import { Link } from 'wouter';
+import type { AssetDetail } from '../../model/api/assets.js';
+import { ApiError, useApi } from '../data/api.js';
+import { assetHref, pipelineHref, useParams } from '../data/url.js';
+import { Loaded } from '../parts/loaded.js';
+import { Card, Facts, Page } from '../parts/page.js';
+import { StatusText } from '../parts/status.js';
+import { type Column, Table } from '../parts/table.js';
+import { Ago, Amount, Environment, RunLink, Score } from '../parts/values.js';
+import { Freshness } from './freshness.js';
+import { Lineage } from './lineage.js';
+import { Loads, Trends, useLoads } from './loads.js';
+
+const CHECK_COLUMNS: Column<AssetDetail['checks'][number]>[] = [
+  { title: 'Result', cell: ({ status }) => <StatusText status={status} /> },
+  { title: 'Check', cell: ({ check_name }) => check_name },
+  { title: 'Message', kind: 'wrap', cell: ({ message }) => message },
+  { title: 'Run', cell: ({ run_id }) => <RunLink runId={run_id} /> },
+  { title: 'When', kind: 'number', cell: ({ evaluated_at }) => <Ago at={evaluated_at} /> },
+];
+
+export function AssetPage({ name }: { name: string }): ReactNode {
+  const query = useApi('/assets/:asset', { asset: name, environment: useParams().environment });
+  const environments = query.error instanceof ApiError ? query.error.candidates : [];
+  return (
+    <Page title={name} beside={<Environment name={query.data?.asset.environment ?? null} />}>
+      {environments.length > 0 ? (
+        <p className="actions">
+          Which environment?
+          {environments.map((environment) => (
+            <Link key={environment} className="button" href={assetHref(name, environment)}>
+              {environment || 'None'}
+            </Link>
+          ))}
+        </p>
+      ) : (
+        <Loaded query={query}>{(detail) => <Asset detail={detail} />}</Loaded>
+      )}
+    </Page>
+  );
+}
+
+function Asset({ detail: { asset, incremental, checks } }: { detail: AssetDetail }): ReactNode {
+  const loads = useLoads(asset);
+  const facts = {
+    'Latest load': asset.status && <StatusText status={asset.status} />,
+    'Last success': <Freshness asset={asset} />,
+    Rows: <Amount value={asset.rows} />,
+    Quality: asset.quality_score !== null && <Score value={asset.quality_score} />,
+    'Written by': asset.pipeline && (
+      <Link href={pipelineHref(asset.pipeline, asset.environment)}>{asset.pipeline}</Link>
+    ),
+    'Target table': incremental?.target_table,
+    'Incremental on': incremental?.incremental_column,
+    Watermark: incremental && <code>{incremental.last_watermark_value}</code>,
+  };
+  return (
+    <>
+      <Facts layout="row" facts={facts} />
+      {checks.length > 0 && (
+        <Card title="Latest checks">
+          <Table label="Latest checks" columns={CHECK_COLUMNS} rows={checks} keyOf={(check) => check.check_name} />
+        </Card>
+      )}
+      <Trends loads={loads.data} />
+      <Lineage asset={asset} />
+      <Loads pages={loads} />
+    </>
+  );
+}

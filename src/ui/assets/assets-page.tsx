@@ -1,0 +1,61 @@
+import type { ReactNode } from 'react';
+import { Link } from 'wouter';
+import type { Asset } from '../../model/api/assets.js';
+import { usePages } from '../data/api.js';
+import { assetHref, pipelineHref, useParams } from '../data/url.js';
+import { EnvironmentFilter, Filters, PipelineFilter, TextFilter } from '../parts/filters.js';
+import { Page } from '../parts/page.js';
+import { StatusText } from '../parts/status.js';
+import { type Column, PagedTable } from '../parts/table.js';
+import { Amount, Duration, Environment, None, Score } from '../parts/values.js';
+import { Freshness } from './freshness.js';
+
+const COLUMNS: Column<Asset>[] = [
+  {
+    title: 'Asset',
+    kind: 'fill',
+    cell: ({ asset, environment }) => (
+      <span className="named">
+        <Link href={assetHref(asset, environment)}>{asset}</Link> <Environment name={environment} />
+      </span>
+    ),
+  },
+  {
+    title: 'Pipeline',
+    cell: ({ pipeline, environment }) =>
+      pipeline ? <Link href={pipelineHref(pipeline, environment)}>{pipeline}</Link> : <None />,
+  },
+  { title: 'Latest load', cell: ({ status }) => (status ? <StatusText status={status} /> : <None />) },
+  { title: 'Last success', cell: (asset) => <Freshness asset={asset} /> },
+  { title: 'Rows', kind: 'number', cell: ({ rows }) => <Amount value={rows} /> },
+  { title: 'Duration', kind: 'number', cell: ({ duration_seconds }) => <Duration seconds={duration_seconds} /> },
+  { title: 'Quality', kind: 'number', cell: ({ quality_score }) => <Score value={quality_score} /> },
+];
+
+export function AssetsPage(): ReactNode {
+  const { search, pipeline, environment } = useParams();
+  const pages = usePages('/assets', { search, pipeline, environment }, (reply) => reply.assets);
+  const nothingYet = (
+    <>
+      No assets yet. They come from dbt and Dagster, or from <code>pipeline.asset</code> on a step.
+    </>
+  );
+  return (
+    <Page title="Assets">
+      <Filters>
+        <TextFilter param="search" label="Find an asset" />
+        <PipelineFilter />
+        <EnvironmentFilter />
+      </Filters>
+      <div className="card">
+        <PagedTable
+          label="Assets"
+          columns={COLUMNS}
+          pages={pages}
+          keyOf={(row) => assetHref(row.asset, row.environment)}
+          empty={(search ?? pipeline ?? environment) === undefined ? nothingYet : 'No asset matches these filters.'}
+        />
+      </div>
+    </Page>
+  );
+}

@@ -1,0 +1,40 @@
+import { type ReactNode, useMemo } from 'react';
+import type { Asset } from '../../model/api/assets.js';
+import { useApi } from '../data/api.js';
+import { assetHref } from '../data/url.js';
+import { type GraphItem, GraphView } from '../graph/graph-view.js';
+import { Loaded } from '../parts/loaded.js';
+import { Card, Empty } from '../parts/page.js';
+
+export function Lineage({ asset: { asset, environment } }: { asset: Asset }): ReactNode {
+  const lineage = useApi('/assets/:asset/lineage', { asset, environment: environment ?? '' });
+  const nodes = lineage.data?.nodes;
+  const items = useMemo(
+    () =>
+      (nodes ?? []).map(
+        ({ id, kind, name, status, pipeline }): GraphItem => ({
+          id,
+          status,
+          title: name,
+          subtitle: kind === 'source' ? 'Source' : (pipeline ?? ''),
+          href: kind === 'asset' ? () => assetHref(name, environment) : undefined,
+        }),
+      ),
+    [nodes, environment],
+  );
+  return (
+    <Card title="Lineage">
+      <Loaded query={lineage}>
+        {({ edges, focus }) =>
+          edges.length > 0 && focus !== null ? (
+            <GraphView label="Lineage" items={items} arrows={edges} selected={focus} focus={focus} />
+          ) : (
+            <Empty>
+              Nothing is known to feed or read this asset. Senders say so with <code>pipeline.inputs</code>.
+            </Empty>
+          )
+        }
+      </Loaded>
+    </Card>
+  );
+}

@@ -1,0 +1,82 @@
+import 'uplot/dist/uPlot.min.css';
+import { type ReactNode, useEffect, useMemo, useRef, useState } from 'react';
+import UPlot from 'uplot';
+import type { DatasetRun } from '../../model/api/assets.js';
+import { Card } from '../parts/page.js';
+import { useWidth } from '../parts/use-width.js';
+import { formatTime } from '../parts/values.js';
+import { type Theme, useTheme } from '../shell/theme.js';
+
+export interface Measure {
+  title: string;
+  read(load: DatasetRun): number | null;
+  format(value: number): string;
+  /** The top of the scale, where it is fixed. */
+  most?: number;
+}
+
+// A canvas cannot use the style sheet's colours, so these repeat --accent, --muted and --line.
+const COLOURS: Record<Theme, { line: string; text: string; grid: string }> = {
+  light: { line: '#3d55d8', text: '#5d6472', grid: '#e4e6eb' },
+  dark: { line: '#93a5ff', text: '#9aa2b1', grid: '#2a2e37' },
+};
+
+/** The table of loads has the same values for the keyboard and for screen readers. */
+export function TrendChart({ measure, loads }: { measure: Measure; loads: DatasetRun[] }): ReactNode {
+  const frame = useRef<HTMLDivElement>(null);
+  const width = useWidth(frame);
+  const theme = useTheme();
+  const [pointedAt, setPointedAt] = useState<number | null>(null);
+  const points = useMemo(
+    () =>
+      loads.toReversed().flatMap((load) => {
+        const value = measure.read(load);
+        return value === null || load.loaded_at === null ? [] : { at: load.loaded_at, value };
+      }),
+    [loads, measure],
+  );
+  useEffect(() => {
+    if (!frame.current) return;
+    const data: UPlot.AlignedData = [points.map(({ at }) => Date.parse(at) / 1000), points.map(({ value }) => value)];
+    const hooks = { setCursor: [(chart: UPlot): void => setPointedAt(chart.cursor.idx ?? null)] };
+    const chart = new UPlot({ ...optionsFor(measure, theme), width, height: 150, hooks }, data, frame.current);
+    return () => chart.destroy();
+  }, [points, measure, width, theme]);
+  const point = points.at(pointedAt ?? -1);
+  const reading = point && (
+    <span>
+      <span className="muted">{formatTime(point.at)}</span> <strong>{measure.format(point.value)}</strong>
+    </span>
+  );
+  return (
+    <Card title={measure.title} actions={reading}>
+      <div
+        ref={frame}
+        className="trend-chart"
+        role="img"
+        aria-label={`${measure.title} of the last ${points.length} loads`}
+      />
+    </Card>
+  );
+}
+
+function optionsFor({ format, most }: Measure, theme: Theme): Omit<UPlot.Options, 'width' | 'height'> {
+  const { line, text, grid } = COLOURS[theme];
+  const axis = { stroke: text, font: '11px "Inter Variable", sans-serif', ticks: { show: false } };
+  const timeLabels = [
+    [86_400, '{MMM} {D}', null, null, null, null, null, null, 1],
+    [60, '{HH}:{mm}', null, null, '{MMM} {D}', null, null, null, 0],
+    [0.001, '{HH}:{mm}:{ss}', null, null, null, null, null, null, 1],
+  ];
+  return {
+    legend: { show: false },
+    cursor: { y: false, drag: { x: false, y: false } },
+    padding: [12, 16, 0, 0],
+    scales: { y: { range: (_, __, highest) => [0, most ?? (highest * 1.1 || 1)] } },
+    series: [{}, { stroke: line, fill: `${line}14`, width: 1.5, points: { size: 4, fill: line } }],
+    axes: [
+      { ...axis, size: 28, space: 70, grid: { show: false }, values: timeLabels },
+      { ...axis, size: 54, grid: { stroke: grid, width: 1 }, values: (_, ticks) => ticks.map(format) },
+    ],
+  };
+}

@@ -1,0 +1,80 @@
+import { keepPreviousData, useInfiniteQuery, useQuery } from '@tanstack/react-query';
+import type { ErrorReply } from '../../model/api/common.js';
+import type { GetRoute, RouteInput, RouteReply } from '../../model/api/routes.js';
+import { routeUrl } from '../../model/api/url.js';
+
+export const POLL_MS = 5000;
+
+export class ApiError extends Error {
+  constructor(
+    message: string,
+    /** Undefined when no reply came. */
+    readonly status?: number,
+    readonly candidates: string[] = [],
+  ) {
+    super(message);
+  }
+}
+
+/** The last good answer, and the error if the last try failed. */
+export interface Query<Data> {
+  data: Data | undefined;
+  error: Error | null;
+}
+
+export interface More {
+  hasNextPage: boolean;
+  isFetchingNextPage: boolean;
+  fetchNextPage(): unknown;
+}
+
+export async function request(url: string, init?: RequestInit): Promise<Response> {
+  const response = await fetch(url, init).catch(() => {
+    throw new ApiError('runspan is not answering');
+  });
+  if (response.ok) return response;
+  // A proxy in front of runspan answers with pages of its own.
+  const reply: ErrorReply = await response.json().catch(() => ({ message: `the reply was HTTP ${response.status}` }));
+  throw new ApiError(reply.message, response.status, reply.candidates);
+}
+
+export async function getJson<Reply>(url: string, signal: AbortSignal): Promise<Reply> {
+  return (await request(url, { signal })).json();
+}
+
+/** Reads a route, and again every so often while the tab is visible. */
+export function useApi<Route extends GetRoute>(
+  route: Route,
+  input: RouteInput<Route>,
+  pollMs: (reply: RouteReply<Route> | undefined) => number = () => POLL_MS,
+): Query<RouteReply<Route>> {
+  const url = routeUrl(route, input);
+  return useQuery({
+    queryKey: [url],
+    queryFn: ({ signal }) => getJson<RouteReply<Route>>(url, signal),
+    refetchInterval: (query) => pollMs(query.state.data),
+  });
+}
+
+type PagedRoute = { [R in GetRoute]: RouteReply<R> extends { next_cursor: unknown } ? R : never }[GetRoute];
+
+/** The items of the pages read so far. They stay in view while those for a new filter load. */
+export function usePages<Route extends PagedRoute, Item>(
+  route: Route,
+  input: RouteInput<Route>,
+  itemsOf: (reply: RouteReply<Route>) => Item[],
+): Query<Item[]> & More {
+  return useInfiniteQuery({
+    queryKey: [routeUrl(route, input), 'pages'],
+    queryFn: ({ signal, pageParam }) =>
+      getJson<RouteReply<Route> & { next_cursor: string | null }>(
+        routeUrl(route, { ...input, cursor: pageParam }),
+        signal,
+      ),
+    initialPageParam: null as string | null,
+    getNextPageParam: (page) => page.next_cursor,
+    select: ({ pages }) => pages.flatMap(itemsOf),
+    placeholderData: keepPreviousData,
+    refetchInterval: (query) => POLL_MS * (query.state.data?.pages.length ?? 1),
+  });
+}

@@ -1,0 +1,55 @@
+import { navigate, useSearch } from 'wouter/use-browser-location';
+
+/** A null or undefined value is left out of the URL. */
+export type Params = Record<string, string | null | undefined>;
+
+export function href(path: string, params: Params = {}): string {
+  const query = new URLSearchParams(
+    Object.entries(params).filter((entry): entry is [string, string] => entry[1] != null),
+  );
+  return query.size > 0 ? `${path}?${query}` : path;
+}
+
+export function runHref(runId: string, params?: Params): string {
+  return href(`/runs/${encodeURIComponent(runId)}`, params);
+}
+
+export function stepHref(runId: string, step: string): string {
+  return runHref(runId, { node: `step:${step}` });
+}
+
+// An empty environment means "none named", and an absent one means "any".
+export function pipelineHref(pipeline: string, environment: string | null): string {
+  return href('/runs', { pipeline, environment: environment ?? '' });
+}
+
+export function assetHref(name: string, environment: string | null): string {
+  return href(`/assets/${encodeURIComponent(name)}`, { environment: environment ?? '' });
+}
+
+export function recordHref(recordId: string, pipeline: string, environment: string | null): string {
+  return href(`/records/${encodeURIComponent(recordId)}`, { pipeline, environment: environment ?? '' });
+}
+
+/** What follows the first part of a path. The router's own parameters are half decoded, which garbles a `%`. */
+export function nameInPath(path: string): string {
+  const name = path.split('/').slice(2).join('/');
+  try {
+    return decodeURIComponent(name);
+  } catch {
+    return name;
+  }
+}
+
+export function useParams(): Partial<Record<string, string>> {
+  return Object.fromEntries(new URLSearchParams(useSearch()));
+}
+
+/** This page's URL with some parameters changed. */
+export function hereWith(changes: Params): string {
+  return href(location.pathname, { ...Object.fromEntries(new URLSearchParams(location.search)), ...changes });
+}
+
+export function setParams(changes: Params): void {
+  navigate(hereWith(changes), { replace: true });
+}

@@ -1,0 +1,20 @@
+import type { Arrow } from './layout.js';
+
+// Layout time grows faster than a graph does, and nobody can read more than this at once.
+const MOST_NODES = 100;
+const MOST_ARROWS = 300;
+const NEIGHBOURHOOD = 24;
+
+/** All the nodes if they can be drawn, else those fewest arrows away from `focus`, in their own order. */
+export function drawable<Node extends { id: string }>(nodes: Node[], arrows: Arrow[], focus: string): Node[] {
+  if (nodes.length <= MOST_NODES && arrows.length <= MOST_ARROWS) return nodes;
+  const neighbours = new Map(nodes.map(({ id }): [string, string[]] => [id, []]));
+  for (const { from, to } of arrows) neighbours.get(to)?.push(from);
+  for (const { from, to } of arrows) neighbours.get(from)?.push(to);
+  const near = new Set([focus]);
+  // Iterating a Set reaches what is added meanwhile, which makes this a breadth-first search.
+  for (const id of near) {
+    for (const next of neighbours.get(id) ?? []) if (near.size < NEIGHBOURHOOD) near.add(next);
+  }
+  return nodes.filter(({ id }) => near.has(id));
+}

@@ -1,0 +1,69 @@
+import './overview.css';
+import type { ReactNode } from 'react';
+import type { IntakeStatus } from '../../model/api/doctor.js';
+import { useApi } from '../data/api.js';
+import { useSession } from '../data/session.js';
+import { CopyButton } from '../parts/buttons.js';
+import { Loaded } from '../parts/loaded.js';
+import { Page } from '../parts/page.js';
+import { plural } from '../parts/plural.js';
+import { Ago } from '../parts/values.js';
+
+export function ConnectPage(): ReactNode {
+  const intake = useApi('/intake', {});
+  return (
+    <div className="connect">
+      <Page title="Connect a pipeline">
+        <Loaded query={intake}>{(status) => <Ways intake={status} />}</Loaded>
+      </Page>
+    </div>
+  );
+}
+
+function Ways({ intake }: { intake: IntakeStatus }): ReactNode {
+  const needsToken = useSession().data?.required;
+  const http = `http://${location.hostname}:${intake.http_port}`;
+  const grpc = `http://${location.hostname}:${intake.grpc_port}`;
+  const header = needsToken ? '\nexport OTEL_EXPORTER_OTLP_HEADERS="authorization=Bearer%20$RUNSPAN_SEND_TOKEN"' : '';
+  return (
+    <>
+      <Heard intake={intake} />
+      <Way title="Look around first" command={`runspan demo --endpoint ${http}`}>
+        Send a few days of made-up pipelines.
+      </Way>
+      <Way title="Dagster, Airflow, Prefect or dbt" command={`export OTEL_EXPORTER_OTLP_ENDPOINT=${grpc}${header}`}>
+        Point the OpenTelemetry exporter here. This port takes gRPC; for OTLP over HTTP, use <code>{http}</code>.
+      </Way>
+      <Way title="Any script" command={`runspan exec --endpoint ${http} --pipeline nightly -- ./load.sh`}>
+        Track its start, exit status and errors, with no change to its code.
+      </Way>
+      <Way title="Your own code" command={'span.set_attributes({"pipeline.kind": "run", "pipeline.name": "nightly"})'}>
+        With any OpenTelemetry SDK, mark a span as a <code>run</code>, and those inside it as a <code>step</code>,{' '}
+        <code>asset</code> or <code>check</code>.
+      </Way>
+    </>
+  );
+}
+
+function Heard({ intake: { accepted } }: { intake: IntakeStatus }): ReactNode {
+  if (!accepted.last_at) return <p className="muted">runspan is listening. Nothing has arrived since it started.</p>;
+  return (
+    <p className="muted">
+      {plural(accepted.spans, 'span')} and {plural(accepted.logs, 'log record')} have arrived, the last{' '}
+      <Ago at={accepted.last_at} />. If a pipeline is missing, <code>runspan doctor</code> says why.
+    </p>
+  );
+}
+
+function Way({ title, command, children }: { title: string; command: string; children: ReactNode }): ReactNode {
+  return (
+    <section className="card way">
+      <h2>{title}</h2>
+      <p className="muted">{children}</p>
+      <div className="command">
+        <pre>{command}</pre>
+        <CopyButton text={command} what="the command" />
+      </div>
+    </section>
+  );
+}

@@ -1,0 +1,32 @@
+import './overview.css';
+import type { ReactNode } from 'react';
+import { useApi } from '../data/api.js';
+import { useParams } from '../data/url.js';
+import { EnvironmentFilter } from '../parts/filters.js';
+import { Loaded } from '../parts/loaded.js';
+import { Page } from '../parts/page.js';
+import { plural } from '../parts/plural.js';
+import { Attention } from './attention.js';
+import { ConnectPage } from './connect-page.js';
+import { Pipelines } from './pipelines.js';
+
+export function OverviewPage(): ReactNode {
+  const { environment } = useParams();
+  const overview = useApi('/overview', { environment });
+  const { data } = overview;
+  const isExpected = data && data.late.length + data.stale.length > 0;
+  if (data?.pipeline_count === 0 && environment === undefined && !isExpected) return <ConnectPage />;
+  const counts = data && `${plural(data.pipeline_count, 'pipeline')}, ${plural(data.asset_count, 'asset')}`;
+  return (
+    <Page title="Overview" beside={<span className="muted">{counts}</span>} actions={<EnvironmentFilter />}>
+      <Loaded query={overview}>
+        {(reply) => (
+          <>
+            <Attention overview={reply} />
+            <Pipelines />
+          </>
+        )}
+      </Loaded>
+    </Page>
+  );
+}

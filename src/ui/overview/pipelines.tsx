@@ -1,0 +1,76 @@
+import type { ReactNode } from 'react';
+import { Link } from 'wouter';
+import type { Pipeline } from '../../model/api/overview.js';
+import { formatDuration } from '../../model/format.js';
+import { usePages } from '../data/api.js';
+import { pipelineHref, useParams } from '../data/url.js';
+import { Change } from '../parts/change.js';
+import { TextFilter } from '../parts/filters.js';
+import { Card } from '../parts/page.js';
+import { RunStrip, STRIP_RUNS } from '../parts/run-strip.js';
+import { StatusText } from '../parts/status.js';
+import { type Column, PagedTable } from '../parts/table.js';
+import { Ago, Environment, None } from '../parts/values.js';
+
+const COLUMNS: Column<Pipeline>[] = [
+  {
+    title: 'Pipeline',
+    kind: 'fill',
+    cell: ({ pipeline, environment }) => (
+      <span className="named">
+        <Link href={pipelineHref(pipeline, environment)}>{pipeline}</Link> <Environment name={environment} />
+      </span>
+    ),
+  },
+  {
+    title: 'Latest run',
+    cell: ({ recent_runs: [latest] }) =>
+      latest ? <StatusText status={latest.status} source={latest.status_source} /> : <None />,
+  },
+  { title: 'Started', cell: ({ recent_runs: [latest] }) => <Ago at={latest?.started_at ?? null} /> },
+  { title: 'Recent runs, by duration', kind: 'number', cell: ({ recent_runs }) => <RunStrip runs={recent_runs} /> },
+  { title: 'Median', kind: 'number', cell: (pipeline) => <Median pipeline={pipeline} /> },
+  { title: 'Last success', kind: 'number', cell: (pipeline) => <LastSuccess pipeline={pipeline} /> },
+];
+
+export function Pipelines(): ReactNode {
+  const { environment, search } = useParams();
+  const pages = usePages('/pipelines', { environment, search, runs: STRIP_RUNS }, (reply) => reply.pipelines);
+  return (
+    <Card title="Pipelines" actions={<TextFilter param="search" label="Find a pipeline" />}>
+      <PagedTable
+        label="Pipelines"
+        columns={COLUMNS}
+        pages={pages}
+        keyOf={({ pipeline, environment }) => pipelineHref(pipeline, environment)}
+        empty="No pipeline matches."
+      />
+    </Card>
+  );
+}
+
+/** Newest first. Failed and skipped runs stop early, and would make a pipeline look faster than it is. */
+function successDurations({ recent_runs }: Pipeline): number[] {
+  return recent_runs.flatMap((run) =>
+    run.status === 'SUCCESS' && run.total_duration !== null ? run.total_duration : [],
+  );
+}
+
+function median(values: number[]): number | undefined {
+  return values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
+}
+
+function Median({ pipeline }: { pipeline: Pipeline }): ReactNode {
+  const seconds = median(successDurations(pipeline));
+  return seconds === undefined ? <None /> : formatDuration(seconds);
+}
+
+function LastSuccess({ pipeline }: { pipeline: Pipeline }): ReactNode {
+  const durations = successDurations(pipeline);
+  if (durations[0] === undefined) return <None />;
+  return (
+    <span title="How long the last successful run took, against the median">
+      <Change from={median(durations)} to={durations[0]} /> {formatDuration(durations[0])}
+    </span>
+  );
+}

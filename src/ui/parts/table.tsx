@@ -1,0 +1,73 @@
+import './table.css';
+import type { ReactNode } from 'react';
+import type { More, Query } from '../data/api.js';
+import { Loaded } from './loaded.js';
+import { Empty } from './page.js';
+
+export interface Column<Row> {
+  title: string;
+  cell(row: Row): ReactNode;
+  /** `fill` takes the spare width and is cut short; `wrap` takes it and wraps. */
+  kind?: 'number' | 'fill' | 'wrap';
+}
+
+interface TableProps<Row> {
+  label: string;
+  columns: Column<Row>[];
+  keyOf(row: Row, index: number): string;
+}
+
+export function Table<Row>({ label, columns, rows, keyOf }: TableProps<Row> & { rows: Row[] }): ReactNode {
+  return (
+    <div className="table-frame">
+      <table aria-label={label}>
+        <thead>
+          <tr>
+            {columns.map(({ title, kind }) => (
+              <th key={title} scope="col" className={kind}>
+                {title}
+              </th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {rows.map((row, index) => (
+            <tr key={keyOf(row, index)}>
+              {columns.map(({ title, kind, cell }) => (
+                <td key={title} className={kind}>
+                  {cell(row)}
+                </td>
+              ))}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </div>
+  );
+}
+
+interface PagedTableProps<Row> extends TableProps<Row> {
+  pages: Query<Row[]> & More;
+  empty: ReactNode;
+}
+
+export function PagedTable<Row>({ pages, empty, ...table }: PagedTableProps<Row>): ReactNode {
+  return (
+    <Loaded query={pages}>
+      {(rows) => (
+        <>
+          {rows.length === 0 ? <Empty>{empty}</Empty> : <Table {...table} rows={rows} />}
+          {pages.hasNextPage && (
+            <button
+              type="button"
+              className="show-more"
+              onClick={() => pages.isFetchingNextPage || pages.fetchNextPage()}
+            >
+              Show more
+            </button>
+          )}
+        </>
+      )}
+    </Loaded>
+  );
+}

@@ -1,0 +1,84 @@
+import type { ReactNode } from 'react';
+import { Link } from 'wouter';
+import type { RunDetail } from '../../model/api/run-detail.js';
+import { formatCount } from '../../model/format.js';
+import { usePages } from '../data/api.js';
+import { pipelineHref } from '../data/url.js';
+import { CopyButton } from '../parts/buttons.js';
+import { Facts } from '../parts/page.js';
+import { RunStrip, STRIP_RUNS } from '../parts/run-strip.js';
+import { Duration, Progress, RunLink, Time } from '../parts/values.js';
+import { counterFacts } from './counters.js';
+import { Problems, Section, SpanDetails, TraceLink } from './span-details.js';
+
+interface Props {
+  run: RunDetail['run'];
+}
+
+export function RunActions({ run }: Props): ReactNode {
+  const filter = { pipeline: run.pipeline, environment: run.environment ?? '', limit: STRIP_RUNS };
+  const recent = usePages('/runs', filter, (reply) => reply.runs);
+  return (
+    <>
+      <RunStrip runs={recent.data ?? []} currentId={run.run_id} />
+      <Link className="button" href={pipelineHref(run.pipeline, run.environment)}>
+        All runs
+      </Link>
+      <TraceLink url={run.trace_url} />
+    </>
+  );
+}
+
+export function RunFacts({ run }: Props): ReactNode {
+  const id = (
+    <>
+      <RunLink runId={run.run_id} /> <CopyButton text={run.run_id} what="the run id" />
+    </>
+  );
+  const facts = {
+    Run: id,
+    Started: <Time at={run.started_at} />,
+    Duration: <Duration seconds={run.total_duration} status={run.status} startedAt={run.started_at} />,
+    Progress: run.progress_done !== null && <Progress done={run.progress_done} total={run.progress_total} />,
+    Steps: formatCount(run.total_steps),
+    Assets: run.total_datasets > 0 && formatCount(run.total_datasets),
+    'Rows written': run.total_rows !== null && formatCount(run.total_rows),
+    'Triggered by': run.triggered_by,
+  };
+  return (
+    <>
+      <Facts layout="row" facts={facts} />
+      {run.status_reason && (
+        <p className="reason">
+          <strong>{run.status === 'RUNNING' ? 'No verdict yet.' : 'Inferred by runspan.'}</strong>{' '}
+          <span className="sentence">{run.status_reason}</span>
+        </p>
+      )}
+    </>
+  );
+}
+
+export function RunAbout({ run }: Props): ReactNode {
+  const code = (text: string | null): ReactNode => text && <code>{text}</code>;
+  const facts = {
+    'Run id': code(run.run_id),
+    "Sender's id": run.source_run_id !== run.run_id && code(run.source_run_id),
+    'Trace id': code(run.trace_id),
+    Convention: run.source,
+    Finished: run.finished_at && <Time at={run.finished_at} />,
+    'Input checksum': code(run.input_checksum),
+    ...counterFacts(run.stats),
+  };
+  return (
+    <div className="about">
+      <Facts layout="list" facts={facts} />
+      {run.error && (
+        <Section title="Error">
+          <pre>{run.error}</pre>
+        </Section>
+      )}
+      <Problems problems={run.problems} />
+      <SpanDetails exception={run.exception} attributes={run.attributes} />
+    </div>
+  );
+}

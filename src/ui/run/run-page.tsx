@@ -1,0 +1,80 @@
+import './run.css';
+import { type ReactNode, useMemo } from 'react';
+import { Link } from 'wouter';
+import type { RunDetail } from '../../model/api/run-detail.js';
+import { isFinal } from '../../model/status.js';
+import { POLL_MS, useApi } from '../data/api.js';
+import { hereWith, useParams } from '../data/url.js';
+import { TextFilter } from '../parts/filters.js';
+import { Loaded } from '../parts/loaded.js';
+import { Page } from '../parts/page.js';
+import { StatusText } from '../parts/status.js';
+import { Environment } from '../parts/values.js';
+import { Causes } from './causes.js';
+import { Changes } from './changes.js';
+import { LogFilters, Logs } from './logs.js';
+import { NodePanel } from './node-panel.js';
+import { RunAbout, RunActions, RunFacts } from './run-facts.js';
+import { StepGraph } from './step-graph.js';
+import { Timeline } from './timeline.js';
+import { buildTree, findCauses } from './tree.js';
+
+const TABS = { timeline: 'Timeline', logs: 'Logs', changes: 'Changes', details: 'Details' };
+
+/** A finished run is still read now and then, since late spans can change it. A large run is read less often. */
+function pollMs(detail: RunDetail | undefined): number {
+  if (!detail) return POLL_MS;
+  return (isFinal(detail.run.status) ? 2 * POLL_MS : 1000) + detail.nodes.length / 2;
+}
+
+export function RunPage({ runId }: { runId: string }): ReactNode {
+  const query = useApi('/runs/:run', { run: runId }, pollMs);
+  const page = <Loaded query={query}>{(detail) => <Run detail={detail} />}</Loaded>;
+  return query.error && !query.data ? <Page title="Run">{page}</Page> : page;
+}
+
+function Run({ detail }: { detail: RunDetail }): ReactNode {
+  const { run } = detail;
+  const params = useParams();
+  const tree = useMemo(() => buildTree(detail), [detail]);
+  const causes = useMemo(() => findCauses(tree), [tree]);
+  const selected = tree.byId.get(params.node ?? '');
+  const tab = Object.keys(TABS).find((name) => name === params.tab) ?? 'timeline';
+  const beside = (
+    <>
+      <Environment name={run.environment} />
+      <span role="status">
+        <StatusText status={run.status} source={run.status_source} pill />
+      </span>
+    </>
+  );
+  return (
+    <Page title={run.pipeline} beside={beside} actions={<RunActions run={run} />}>
+      <RunFacts run={run} />
+      <Causes run={run} causes={causes} />
+      <div className="run-body">
+        <div className="run-views">
+          <StepGraph detail={detail} tree={tree} selected={selected} cause={causes[0]} />
+          <div className="card">
+            <div className="tabs">
+              <nav aria-label="Views of the run">
+                {Object.entries(TABS).map(([name, label]) => (
+                  <Link key={name} href={hereWith({ tab: name })} aria-current={name === tab || undefined}>
+                    {label}
+                  </Link>
+                ))}
+              </nav>
+              {tab === 'timeline' && <TextFilter param="find" label="Find by name" />}
+              {tab === 'logs' && <LogFilters />}
+            </div>
+            {tab === 'timeline' && <Timeline detail={detail} tree={tree} selected={selected} />}
+            {tab === 'logs' && <Logs runId={run.run_id} />}
+            {tab === 'changes' && <Changes runId={run.run_id} />}
+            {tab === 'details' && <RunAbout run={run} />}
+          </div>
+        </div>
+        {selected && <NodePanel detail={detail} branch={selected} />}
+      </div>
+    </Page>
+  );
+}

@@ -1,0 +1,92 @@
+import { type ReactNode, useMemo } from 'react';
+import type { RunDetail, TreeNode } from '../../model/api/run-detail.js';
+import { formatCount, formatDuration } from '../../model/format.js';
+import { foldMapped } from '../../model/node.js';
+import { hereWith, stepHref } from '../data/url.js';
+import { type GraphArrow, type GraphItem, GraphView } from '../graph/graph-view.js';
+import { plural } from '../parts/plural.js';
+import { isInferred, statusLabel } from '../parts/status.js';
+import { foldInstances, isFailure } from './fold.js';
+import { type Branch, type Tree, withAncestors } from './tree.js';
+
+interface StepGraphProps {
+  detail: RunDetail;
+  tree: Tree;
+  selected: Branch | undefined;
+  cause: Branch | undefined;
+}
+
+/** The run's steps and what each waited for. A mapped step is one node. */
+export function StepGraph({ detail, tree, selected, cause }: StepGraphProps): ReactNode {
+  const { items, arrows } = useMemo(() => graphOf(detail, tree), [detail, tree]);
+  const isFlat = items.every((item) => item.container === undefined);
+  if (!items[0] || (arrows.length === 0 && isFlat)) return null;
+  const running = items.findLast(({ status }) => status === 'RUNNING');
+  const focus = itemAround(selected) ?? itemAround(cause) ?? running?.id ?? items[0].id;
+  return (
+    <div className="card">
+      <GraphView label="Dependency graph" items={items} arrows={arrows} selected={itemAround(selected)} focus={focus} />
+    </div>
+  );
+}
+
+function itemId(step: string): string {
+  return `step:${foldMapped(step)}`;
+}
+
+function itemAround(branch: Branch | undefined): string | undefined {
+  for (const { node } of withAncestors(branch ? [branch] : [])) if (node.kind === 'step') return itemId(node.name);
+  return undefined;
+}
+
+function graphOf({ nodes, edges, critical_path }: RunDetail, tree: Tree): { items: GraphItem[]; arrows: GraphArrow[] } {
+  const steps = Map.groupBy(
+    nodes.filter(({ kind }) => kind === 'step'),
+    ({ name }) => itemId(name),
+  );
+  const items = new Map([...steps].map(([id, instances]) => [id, itemOf(id, instances as [TreeNode], tree)]));
+  const before = new Map(critical_path.steps.map((step, index) => [step, critical_path.steps[index - 1]]));
+  const arrows = new Map<string, GraphArrow>();
+  for (const { step, upstream_step, upstream_run_id } of edges) {
+    const to = itemId(step);
+    const from = `${upstream_run_id ?? ''}${itemId(upstream_step)}`;
+    if (upstream_run_id) {
+      const href = (): string => stepHref(upstream_run_id, upstream_step);
+      items.set(from, { id: from, title: foldMapped(upstream_step), subtitle: 'In another run', status: null, href });
+    }
+    const key = `${from}\0${to}`;
+    const isCritical = arrows.get(key)?.isCritical || (!upstream_run_id && before.get(step) === upstream_step);
+    if (from !== to) arrows.set(key, { from, to, isCritical });
+  }
+  return { items: [...items.values()], arrows: [...arrows.values()] };
+}
+
+function itemOf(id: string, instances: [TreeNode, ...TreeNode[]], tree: Tree): GraphItem {
+  const [first] = instances;
+  const isStack = instances.length > 1;
+  const node = isStack ? foldInstances(foldMapped(first.name), instances) : first;
+  const container = first.parent?.startsWith('step:') ? foldMapped(first.parent) : undefined;
+  return {
+    id,
+    container: container === id ? undefined : container,
+    title: node.name,
+    subtitle: subtitleOf(node, instances),
+    status: node.status,
+    href: () => hereWith({ node: tree.byId.has(node.id) ? node.id : first.id }),
+    isStack,
+  };
+}
+
+function subtitleOf(node: TreeNode, instances: TreeNode[]): string {
+  const failures = instances.filter(isFailure).length;
+  const parts = [
+    node.status === 'RUNNING' || node.duration_seconds === null
+      ? statusLabel(node.status)
+      : formatDuration(node.duration_seconds),
+    isInferred(node.status, node.status_source) && 'inferred',
+    node.attempts > 1 && plural(node.attempts, 'attempt'),
+    instances.length > 1 && `×${formatCount(instances.length)}`,
+    instances.length > 1 && failures > 0 && `${formatCount(failures)} failed`,
+  ];
+  return parts.filter(Boolean).join(' · ');
+}

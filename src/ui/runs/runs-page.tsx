@@ -1,0 +1,74 @@
+import type { ReactNode } from 'react';
+import { Link } from 'wouter';
+import type { Run } from '../../model/api/runs.js';
+import { usePages } from '../data/api.js';
+import { runHref, useParams } from '../data/url.js';
+import { EnvironmentFilter, Filters, PipelineFilter, StatusFilter, TextFilter, TimeFilter } from '../parts/filters.js';
+import { Page } from '../parts/page.js';
+import { StatusText } from '../parts/status.js';
+import { type Column, PagedTable } from '../parts/table.js';
+import { Amount, Duration, Environment, RunLink, Time } from '../parts/values.js';
+
+const COLUMNS: Column<Run>[] = [
+  { title: 'Status', cell: (run) => <StatusText status={run.status} source={run.status_source} /> },
+  {
+    title: 'Pipeline',
+    cell: (run) => (
+      <span className="named">
+        <Link href={runHref(run.run_id)}>{run.pipeline}</Link> <Environment name={run.environment} />
+      </span>
+    ),
+  },
+  { title: 'Run', cell: (run) => <RunLink runId={run.run_id} /> },
+  { title: 'Started', cell: (run) => <Time at={run.started_at} /> },
+  {
+    title: 'Duration',
+    kind: 'number',
+    cell: (run) => <Duration seconds={run.total_duration} status={run.status} startedAt={run.started_at} />,
+  },
+  { title: 'Steps', kind: 'number', cell: (run) => <Amount value={run.total_steps} /> },
+  { title: 'Rows', kind: 'number', cell: (run) => <Amount value={run.total_rows} /> },
+  {
+    title: 'Error',
+    kind: 'fill',
+    cell: ({ error }) => (
+      <span className="muted" title={error ?? undefined}>
+        {error}
+      </span>
+    ),
+  },
+];
+
+export function RunsPage(): ReactNode {
+  const params = useParams();
+  const { pipeline, environment, status, stage, since, until, search } = params;
+  const filter = { pipeline, environment, status, stage, since, until, search };
+  const pages = usePages('/runs', { ...filter, limit: 50 }, (reply) => reply.runs);
+  const nothingYet = (
+    <>
+      No runs yet. <Link href="/connect">Connect a pipeline</Link>.
+    </>
+  );
+  return (
+    <Page title="Runs">
+      <Filters>
+        <TextFilter param="search" label="Run id or pipeline" />
+        <PipelineFilter />
+        <StatusFilter />
+        <EnvironmentFilter />
+        <TextFilter param="stage" label="Has the step" />
+        <TimeFilter param="since" label="From" />
+        <TimeFilter param="until" label="to" />
+      </Filters>
+      <div className="card">
+        <PagedTable
+          label="Runs"
+          columns={COLUMNS}
+          pages={pages}
+          keyOf={(run) => run.run_id}
+          empty={Object.keys(params).length > 0 ? 'No run matches these filters.' : nothingYet}
+        />
+      </div>
+    </Page>
+  );
+}
