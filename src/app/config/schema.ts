@@ -8,6 +8,7 @@ import { forwardSettings } from '../../forward/settings.js';
 import { journalSettings } from '../../journal/settings.js';
 import { receiveSettings } from '../../receive/settings.js';
 import { upkeepSettings } from '../../store/upkeep/settings.js';
+import { trackingSettings } from '../../track/settings.js';
 
 const PORT_RANGE = 'expected a port, from 0 (any free one) to 65535';
 const port = z.number(PORT_RANGE).int(PORT_RANGE).min(0, PORT_RANGE).max(65_535, PORT_RANGE);
@@ -35,6 +36,7 @@ export const configSchema = z.strictObject({
   ...receiveSettings,
   ...journalSettings,
   ...forwardSettings,
+  ...trackingSettings,
   ...alertSettings,
   ...upkeepSettings,
   mappings: mappingsSettings,
