@@ -1,4 +1,5 @@
 import { type ChildProcess, spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { closeSync } from 'node:fs';
 import { constants } from 'node:os';
 import { isatty } from 'node:tty';
@@ -31,48 +32,51 @@ export interface ChildOptions {
 
 /** Starts the command before it returns, and resolves when the command has ended. */
 export async function runChild(file: string, args: string[], options: ChildOptions): Promise<Outcome> {
-  const pipes = options.capture ? openPipes() : [];
-  const [out, err] = [0, 1].map((index) => pipes[index]?.writerFd ?? (options.capture ? 'pipe' : 'inherit'));
-  let child: ChildProcess | undefined;
+  const { env, capture, jsonLines, warn } = options;
+  const pipes = capture ? openPipes() : [];
+  const [out, err] = [0, 1].map((index) => pipes[index]?.writerFd ?? (capture ? 'pipe' : 'inherit'));
+  let child: ChildProcess;
   const received = passSignals((signal) => child?.kill(signal));
-  const tail = new Tail();
   try {
-    try {
-      child = spawn(file, args, { env: options.env, stdio: ['inherit', out, err] });
-    } finally {
-      for (const { writerFd } of pipes) closeSync(writerFd);
-    }
-    const exited = exitOf(child);
-    const drains = [child.stdout, child.stderr].map((own, index) => {
-      const source = pipes[index]?.reader ?? own;
-      const readJson = options.jsonLines?.reader();
-      const drain =
-        source &&
-        relay(source, index ? process.stderr : process.stdout, (chunk) => {
-          readJson?.(chunk);
-          if (index) tail.add(chunk);
-        });
-      return async () => {
-        await drain?.();
-        readJson?.();
-      };
-    });
-    const { code, signal } = await exited;
-    const finishedAt = Date.now();
-    await Promise.all(drains.map((drain) => drain()));
-    return { ...judge(code, signal, received, tail.text()), finishedAt };
+    child = spawn(file, args, { env, stdio: ['inherit', out, err] });
+    await once(child, 'spawn');
   } catch (cause) {
     const missing = (cause as NodeJS.ErrnoException).code === 'ENOENT';
-    const error = `cannot run ${file}: ${missing ? 'command not found' : messageOf(cause)}`;
-    options.warn(error);
-    return { status: 'FAILED', exitCode: missing ? 127 : 126, finishedAt: Date.now(), error };
+    return failure(
+      `cannot run ${file}: ${missing ? 'command not found' : messageOf(cause)}`,
+      missing ? 127 : 126,
+      warn,
+    );
+  } finally {
+    for (const { writerFd } of pipes) closeSync(writerFd);
   }
+
+  const tail = new Tail();
+  const [stdout = child.stdout, stderr = child.stderr] = pipes.map(({ reader }) => reader);
+  stderr?.on('data', (chunk) => tail.add(chunk));
+  const drains = [
+    stdout && relay(stdout, process.stdout, jsonLines?.reader()),
+    stderr && relay(stderr, process.stderr, jsonLines?.reader()),
+  ];
+  const { code, signal } = await exitOf(child);
+  const finishedAt = Date.now();
+  const writeError = (await Promise.all(drains.map((drain) => drain?.()))).find(Boolean);
+  const outcome = { ...judge(code, signal, received, tail.text()), finishedAt };
+  // On its own the command would have met this error itself, so a full disk must not pass for success.
+  if (!writeError || outcome.status === 'CANCELLED') return outcome;
+  return failure(`cannot write the command's output: ${writeError.message}`, code || 1, warn);
+}
+
+/** A failure of ours, which the command's own output would not explain. */
+export function failure(error: string, exitCode: number, warn: (message: string) => void): Outcome {
+  warn(error);
+  return { status: 'FAILED', exitCode, finishedAt: Date.now(), error };
 }
 
 function exitOf(child: ChildProcess): Promise<{ code: number; signal?: NodeJS.Signals }> {
-  return new Promise((resolve, reject) => {
+  return new Promise((resolve) => {
     // Once it has started, an error is only a signal that could not be delivered.
-    child.on('error', (error) => child.pid === undefined && reject(error));
+    child.on('error', () => {});
     child.on('exit', (code, signal) =>
       resolve(signal ? { code: 128 + constants.signals[signal], signal } : { code: code ?? 1 }),
     );

@@ -12,17 +12,18 @@ export interface Destination {
 }
 
 export function findDestination(
-  { endpoint: given, sendToken }: DestinationOptions,
+  { endpoint: given, sendToken: givenToken }: DestinationOptions,
   env: NodeJS.ProcessEnv,
 ): Destination {
   const standard = env.OTEL_EXPORTER_OTLP_TRACES_ENDPOINT || env.OTEL_EXPORTER_OTLP_ENDPOINT;
-  const endpoint = given ?? (standard ? toHttpBase(standard) : 'http://localhost:4318');
-  const variables: NodeJS.ProcessEnv = { RUNSPAN_ENDPOINT: given, RUNSPAN_SEND_TOKEN: sendToken };
-  // An exporter that the user has pointed elsewhere must not be handed our token.
+  const endpoint = given || (standard ? toHttpBase(standard) : 'http://localhost:4318');
+  const sendToken = (givenToken || (env.OTEL_EXPORTER_OTLP_HEADERS ? undefined : env.RUNSPAN_TOKEN))?.trim();
+  const variables: NodeJS.ProcessEnv = { RUNSPAN_ENDPOINT: given, RUNSPAN_SEND_TOKEN: givenToken };
   if (!standard) {
     variables.OTEL_EXPORTER_OTLP_ENDPOINT = endpoint;
     variables.OTEL_EXPORTER_OTLP_PROTOCOL = 'http/protobuf';
   }
+  // An exporter that the user has pointed elsewhere must not be handed our token.
   if (sendToken && !(standard && given) && !env.OTEL_EXPORTER_OTLP_HEADERS) {
     variables.OTEL_EXPORTER_OTLP_HEADERS = `authorization=${encodeURIComponent(`Bearer ${sendToken}`)}`;
   }

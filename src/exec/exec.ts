@@ -1,6 +1,6 @@
 import { messageOf, UserError } from '../model/errors.js';
 import { checksumOf } from './checksum.js';
-import { type Outcome, runChild } from './child.js';
+import { failure, type Outcome, runChild } from './child.js';
 import { type DestinationOptions, findDestination } from './destination.js';
 import { JsonLines } from './json-lines.js';
 import { findPlace, type PlaceOptions, placeVariables } from './place.js';
@@ -76,8 +76,7 @@ async function examineInput(
   try {
     checksum = (await Promise.all(input.map(checksumOf))).join(',');
   } catch (error) {
-    around.warn(messageOf(error));
-    return { instead: { status: 'FAILED', exitCode: 1, finishedAt: Date.now(), error: messageOf(error) } };
+    return { instead: failure(messageOf(error), 1, around.warn) };
   }
   const earlierRun = skipDuplicate && (await findEarlierRun(pipeline, checksum, around));
   if (!earlierRun) return { checksum };

@@ -37,31 +37,40 @@ export function openPipes(): Pipe[] {
 }
 
 /**
- * Copies a child's output to ours, showing each chunk to `watch`. Returns a function to call once the child has
- * exited, which resolves when all that the child wrote has been read.
+ * Copies a child's output to ours, showing each chunk to `watch`, and then no chunk for the end. Returns a function to
+ * call once the child has exited. It resolves when all that the child wrote has been read, with the error if some of
+ * that could not be written.
  */
 export function relay(
   source: Readable,
   target: NodeJS.WriteStream & { fd: number },
-  watch: (chunk: Buffer) => void,
-): () => Promise<void> {
+  watch: (chunk?: Buffer) => void = () => {},
+): () => Promise<Error | undefined> {
   const closed = new Promise((resolve) => source.once('close', resolve));
-  // As in a shell pipeline, the command learns that its reader has gone when it next writes.
-  target.on('error', () => source.destroy());
+  let writeError: Error | undefined;
+  // No other handler may end the process before the run is reported.
+  target.removeAllListeners('error').on('error', (error: NodeJS.ErrnoException) => {
+    if (error.code !== 'EPIPE') writeError ??= error;
+    // As in a shell pipeline, the command learns that its reader has gone when it next writes.
+    source.destroy();
+  });
   source.on('data', watch).pipe(target, { end: false });
 
   return async () => {
     // What is left is at most a pipe's worth, so a slow reader need not hold up the report.
-    source
-      .unpipe(target)
-      .on('data', (chunk) => target.write(chunk))
-      .resume();
-    await Promise.race([closed, sleep(LINGER_MS, undefined, { ref: false }).then(() => nextTurn())]);
-    if (source.destroyed) return;
-    // A background process still holds the pipe. It must neither keep us waiting nor be killed by our leaving.
-    spawn('cat', { stdio: [source, target.fd, 'ignore'] })
-      .on('error', () => {})
-      .unref();
-    source.destroy();
+    source.unpipe(target);
+    source.on('data', (chunk) => target.write(chunk)).resume();
+    await Promise.race([closed, sleep(LINGER_MS, undefined, { ref: false })]);
+    await nextTurn();
+    if (!source.destroyed) handOver(source, target.fd);
+    watch();
+    return writeError;
   };
+}
+
+/** A background process still holds the pipe. It must neither keep us waiting nor be killed by our leaving. */
+function handOver(source: Readable, targetFd: number): void {
+  const cat = spawn('cat', { stdio: [source, targetFd, 'ignore'] });
+  cat.on('error', () => {}).unref();
+  source.destroy();
 }

@@ -91,6 +91,11 @@ describe('output', () => {
     expect(await exited).toBe(141);
   });
 
+  it('fails the command when it cannot be written', async () => {
+    const result = await run(shell('runspan exec --step dump -- echo rows > /dev/full'));
+    expect(result).toMatchObject({ code: 1, stderr: expect.stringContaining('no space left on device') });
+  });
+
   it('goes on for a background process, which does not hold up the end', async () => {
     const { child, exited, end } = start(shell('(until [ -e go ]; do sleep 0.1; done; echo late) & echo early'));
     const stdout = text(child.stdout);

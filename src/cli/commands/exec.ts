@@ -13,6 +13,7 @@ export function register(program: Command): void {
     .command('exec')
     .description('run a command and track it as a run, or as a step of one')
     .usage('--pipeline <name> [options] -- <command> [arguments...]')
+    .passThroughOptions()
     .argument('<command>')
     .argument('[arguments...]')
     .option('--pipeline <name>', "the pipeline; inside another exec, the default is that one's", parseName)
