@@ -13,7 +13,7 @@ function reachableHost({ host }: Config): string {
   return isIPv6(host) ? `[${host}]` : host;
 }
 
-function describeDatabase({ database_url, data_dir }: Config): string {
+export function describeDatabase({ database_url, data_dir }: Config): string {
   if (!database_url) return `embedded, in ${data_dir}`;
   // Only the server and the name: the rest of a URL may hold a password.
   const { host, pathname } = URL.canParse(database_url) ? new URL(database_url) : { host: '', pathname: '' };

@@ -34,7 +34,9 @@ export function validate<Output>(
 ): { output: Output } | { mistakes: Mistake[] } {
   const result = schema.safeParse(values, { error: describe });
   if (result.success) return { output: result.data };
-  const issues = result.error.issues.flatMap(likeliest);
+  const issues = result.error.issues
+    .flatMap(likeliest)
+    .map((issue) => ({ ...issue, path: asWritten(values, issue.path) }));
   if (issues.filter((issue) => convertText(values, issue)).length > 0) return validate(schema, values);
   return { mistakes: issues.flatMap(toMistakes) };
 }
@@ -56,6 +58,13 @@ function likeliest(issue: Issue): Issue[] {
   if (issue.code !== 'invalid_union') return [issue];
   const branch = issue.errors.find((each) => !each.some(({ code, path }) => code === 'invalid_type' && !path.length));
   return branch?.flatMap((inner) => likeliest({ ...inner, path: [...issue.path, ...inner.path] })) ?? [issue];
+}
+
+/** A schema may wrap a lone value in a list, whose index the user never wrote. */
+function asWritten(values: unknown, [step, ...rest]: Path): PropertyKey[] {
+  if (step === undefined) return [];
+  if (typeof step === 'number' && !Array.isArray(values)) return asWritten(values, rest);
+  return [step, ...asWritten((values as Record<PropertyKey, unknown> | undefined)?.[step], rest)];
 }
 
 function convertText(values: object, issue: Issue): boolean {
