@@ -8,6 +8,9 @@ interface DemoOptions {
   live?: true;
 }
 
+// Long enough for a server that is still starting, and short enough to wait for when there is none.
+const TIMEOUT_MS = 4000;
+
 const NEXT_STEPS = `
 Try next:
   http://localhost:4380        the web UI, on the server's web port
@@ -20,7 +23,12 @@ export function register(program: Command): void {
   program
     .command('demo')
     .description('send a few days of made-up pipelines to a running server')
-    .option('--endpoint <url>', "the server's OTLP/HTTP address", parseEndpoint, 'http://localhost:4318')
+    .addOption(
+      new Option('--endpoint <url>', "the server's OTLP/HTTP address")
+        .env('RUNSPAN_ENDPOINT')
+        .argParser(parseEndpoint)
+        .default('http://localhost:4318'),
+    )
     .addOption(new Option('--send-token <token>', 'for a server that requires one').env('RUNSPAN_SEND_TOKEN'))
     .option('--live', 'then keep sending runs as they happen, until stopped')
     .action(demo);
@@ -34,7 +42,11 @@ function parseEndpoint(text: string): string {
 async function demo({ endpoint, sendToken, live }: DemoOptions): Promise<void> {
   const { createSender } = await import('../../send/sender.js');
   const { createTraffic, HISTORY_DAYS, sendItems } = await import('../../demo/traffic.js');
-  const sender = createSender({ endpoint, headers: sendToken ? { Authorization: `Bearer ${sendToken}` } : {} });
+  const sender = createSender({
+    endpoint,
+    headers: sendToken ? { Authorization: `Bearer ${sendToken}` } : {},
+    timeoutMs: TIMEOUT_MS,
+  });
   const explain = (error: unknown): string => `Could not send to ${endpoint}: ${messageOf(error)}.`;
   const traffic = createTraffic();
   const history = traffic(Date.now());
