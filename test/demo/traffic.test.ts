@@ -36,7 +36,9 @@ describe('demo traffic', () => {
     const history = traffic(NOON);
     const live = [1, 2, 60, 150].flatMap((minutes) => traffic(NOON + minutes * MINUTE));
     expect(texts([...history, ...live]).size).toBe(history.length + live.length);
-    const inProgress = runReports(history, 'train_recommender').at(-1).attributes['pipeline.run_id'];
+    const inProgress = runReports(history, 'train_recommender').findLast((item) => !isSpan(item)).attributes[
+      'pipeline.run_id'
+    ];
     expect(runReports(live, 'train_recommender').find(isSpan).attributes['pipeline.run_id']).toBe(inProgress);
     expect(runReports(live, 'stream_orders').filter(isSpan)).toHaveLength(450);
   });
