@@ -2,9 +2,22 @@ import type { FastifyInstance } from 'fastify';
 import { errorReply } from '../model/api/common.js';
 import { ROUTES, type Route, type RouteSchemas } from '../model/api/routes.js';
 import type { ApiContext, Handlers } from './context.js';
+import { assetHandlers } from './handlers/assets.js';
+import { intakeHandlers } from './handlers/intake.js';
+import { lookupHandlers } from './handlers/lookups.js';
+import { recordHandlers } from './handlers/records.js';
+import { reportHandlers } from './handlers/reports.js';
+import { runHandlers } from './handlers/runs.js';
 import { MOST_WAIT_SECONDS, settlesWithin } from './settle.js';
 
-const HANDLERS: Partial<Handlers> = {};
+const HANDLERS: Omit<Handlers, '/runs/delete'> = {
+  ...reportHandlers,
+  ...runHandlers,
+  ...assetHandlers,
+  ...recordHandlers,
+  ...lookupHandlers,
+  ...intakeHandlers,
+};
 
 export function addRoutes(api: FastifyInstance, context: ApiContext): void {
   // RFC 7240. The command line asks for this, so that it shows what was sent a moment ago.

@@ -25,3 +25,8 @@ export function formatDuration(seconds: number): string {
     .join(' ')
     .trim();
 }
+
+/** Null where either amount is unknown, or the first is zero. */
+export function percentChange(from: number | null | undefined, to: number | null | undefined): number | null {
+  return from && typeof to === 'number' ? ((to - from) / Math.abs(from)) * 100 : null;
+}

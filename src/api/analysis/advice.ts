@@ -1,0 +1,71 @@
+import type { DoctorReply, Findings } from '../../model/api/doctor.js';
+import type { RefusalReason } from '../../model/intake.js';
+
+// Counts of refusals last as long as the process, so an old one must not stay the thing to mend.
+const RECENT_MS = 15 * 60_000;
+const BEHIND_SECONDS = 30;
+
+const REFUSAL_ADVICE: Record<string, string> = {
+  malformed: 'Check that the sender speaks OTLP, with the protocol that suits the port.',
+  unsupported: "Check the sender's endpoint, protocol and compression.",
+  too_large: "Lower the sender's OTEL_BSP_MAX_EXPORT_BATCH_SIZE.",
+  unauthorized: 'Set OTEL_EXPORTER_OTLP_HEADERS="Authorization=Bearer%20<token>" where the pipeline runs.',
+  overloaded: 'Senders retry these. If it goes on, add a replica.',
+  journal_full: 'Mend whichever of the database and the destinations is behind, or raise the cap of the journal.',
+  disk_error: 'Check the space and permissions of the data directory.',
+} satisfies Record<RefusalReason, string>;
+
+type Check = (findings: Findings, isRecent: (at: string) => boolean) => string | false | null | undefined;
+
+/** In the order to mend them: each fault would hide those after it. */
+const CHECKS: readonly Check[] = [
+  ({ database_error: error }) =>
+    error &&
+    `The database is not available (${error}). Start it, or correct --database-url. Spans wait in the journal.`,
+  ({ intake: { tracker } }) => tracker.error && `Spans are not being stored (${tracker.error}). See the server's log.`,
+  ({ intake }, isRecent) => {
+    const refusal = intake.refused.find(({ at }) => isRecent(at));
+    const advice = refusal && (REFUSAL_ADVICE[refusal.reason] ?? 'Mend that in the sender; the rest was kept.');
+    return refusal && `Input was refused (${refusal.message}). ${advice}`;
+  },
+  ({ intake: { tracker } }) =>
+    tracker.lag_seconds > BEHIND_SECONDS &&
+    `Storing is ${Math.round(tracker.lag_seconds)} s behind. Wait for it to catch up, or give the database more room.`,
+  nothingArrived,
+  ({ senders, has_runs }) =>
+    !has_runs &&
+    senders.every(({ convention }) => convention === null) &&
+    "Spans or logs arrive, but none is about a pipeline. Turn on your orchestrator's own tracing, set pipeline.kind on your spans, or add a mapping to runspan.yaml.",
+  ({ intake }) => {
+    const down = intake.destinations.find(({ error }) => error);
+    return down && `Cannot forward to ${down.name} (${down.error}). Start it, or correct its address.`;
+  },
+  ({ set_aside: [entry] }) =>
+    entry && `${entry.consumer} set a request aside (${entry.reason}). Mend the cause, then run \`runspan replay\`.`,
+  ({ unattached: { groups }, has_runs }, isRecent) =>
+    groups[0] &&
+    (!has_runs || isRecent(groups[0].heard_at)) &&
+    'Some spans belong to no run. If their step is still going, wait for it to end. Otherwise give them pipeline.run_id, or make them children of a span in the run.',
+  ({ senders }, isRecent) => {
+    const sender = senders.find(({ last_problem, heard_at }) => last_problem && isRecent(heard_at));
+    return sender && `Mend this in ${sender.service}: ${sender.last_problem}`;
+  },
+];
+
+function nothingArrived({ intake, senders, has_runs }: Findings): string | false {
+  if (has_runs || senders.length > 0 || intake.accepted.last_at) return false;
+  if (intake.discarded_metrics_requests > 0) {
+    return 'Only metrics have arrived, and runspan reads spans and logs. Turn on tracing in the sender (OTEL_TRACES_EXPORTER=otlp).';
+  }
+  return (
+    `Nothing has arrived. Where the pipeline runs, set OTEL_EXPORTER_OTLP_ENDPOINT=http://localhost:${intake.grpc_port} for gRPC, ` +
+    `or port ${intake.http_port} with OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf. From a container or another machine, ` +
+    'localhost is not this server: use its name, and start it with --host. To test the server alone, run `runspan demo`.'
+  );
+}
+
+export function advise(findings: Findings, now: number): DoctorReply {
+  const isRecent = (at: string): boolean => now - Date.parse(at) < RECENT_MS;
+  const fault = CHECKS.map((check) => check(findings, isRecent)).find(Boolean);
+  return { ...findings, healthy: !fault, next: fault || 'Nothing needs mending. See the runs with `runspan history`.' };
+}

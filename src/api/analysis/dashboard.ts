@@ -1,0 +1,72 @@
+import type { DatasetRun, IncrementalState } from '../../model/api/assets.js';
+import type { DashboardReply, DatasetTrend, ReportReply } from '../../model/api/reports.js';
+import type { Run } from '../../model/api/runs.js';
+import { percentChange } from '../../model/format.js';
+import { groupBy } from '../../model/graph.js';
+
+const SLOWEST_SHOWN = 5;
+
+/** Zeros count; unknown values do not. */
+function mean(values: readonly (number | null | undefined)[]): number | null {
+  const known = values.filter((value) => typeof value === 'number');
+  return known.length > 0 ? Math.round((known.reduce((sum, value) => sum + value) / known.length) * 100) / 100 : null;
+}
+
+export function buildReport(run: Run, datasets: readonly DatasetRun[]): ReportReply {
+  const own = datasets.filter((dataset) => dataset.run_id === run.run_id);
+  return { run, quality_score: mean(own.map((dataset) => dataset.quality?.score)), datasets: own };
+}
+
+/** `runs` are newest first, and `datasets` are theirs. */
+export function buildDashboard(
+  runs: readonly [Run, ...Run[]],
+  datasets: readonly DatasetRun[],
+  states: readonly IncrementalState[],
+): DashboardReply {
+  const latest = buildReport(runs[0], datasets);
+  const previous = runs[1] && buildReport(runs[1], datasets);
+  const byName = groupBy(
+    datasets,
+    (dataset) => dataset.dataset_name,
+    (dataset) => dataset,
+  );
+  const oldestFirst = runs.toReversed();
+  const trends = [...byName].map(([name, loads]) => trendOf(name, loads, oldestFirst));
+  const countQuality = (status: string | undefined): number =>
+    latest.datasets.filter((dataset) => dataset.quality?.status === status).length;
+  return {
+    latest,
+    change: {
+      rows: percentChange(previous?.run.total_rows, latest.run.total_rows),
+      duration: percentChange(previous?.run.total_duration, latest.run.total_duration),
+      quality: percentChange(previous?.quality_score, latest.quality_score),
+    },
+    runs: [...runs],
+    trends,
+    incremental: states.map((state) => {
+      const { last_source_rows: read, last_rows_loaded: loaded } = state;
+      return { ...state, skipped_rows: read === null || loaded === null ? null : Math.max(0, read - loaded) };
+    }),
+    quality_distribution: { PASS: countQuality('PASS'), FAIL: countQuality('FAIL'), NOT_RUN: countQuality(undefined) },
+    slowest: trends
+      .flatMap(({ dataset_name, average_duration }) =>
+        average_duration === null ? [] : { dataset_name, average_duration },
+      )
+      .sort((a, b) => b.average_duration - a.average_duration)
+      .slice(0, SLOWEST_SHOWN),
+  };
+}
+
+function trendOf(name: string, datasets: readonly DatasetRun[], runs: readonly Run[]): DatasetTrend {
+  const loads = datasets.filter(({ status }) => status !== null && status !== 'SKIPPED');
+  const rowsByRun = new Map(loads.map((load) => [load.run_id, load.rows_loaded]));
+  return {
+    dataset_name: name,
+    loads: loads.length,
+    success_rate: mean(loads.map(({ status }) => (status === 'UNKNOWN' ? null : 100 * Number(status === 'SUCCESS')))),
+    average_rows: mean(loads.map((load) => load.rows_loaded)),
+    average_duration: mean(loads.map((load) => load.duration_seconds)),
+    average_quality: mean(datasets.map((dataset) => dataset.quality?.score)),
+    rows: runs.map((run) => rowsByRun.get(run.run_id) ?? null),
+  };
+}

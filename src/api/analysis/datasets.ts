@@ -1,0 +1,39 @@
+import type { DatasetRun } from '../../model/api/assets.js';
+import type { Quality } from '../../model/api/run-detail.js';
+import type { Status } from '../../model/status.js';
+import type { NodeOfRun, StoredNode } from '../../store/read/nodes.js';
+
+export function toQuality({ status, stats }: StoredNode): Quality {
+  return {
+    status: status as Quality['status'],
+    score: stats?.score ?? null,
+    checks_total: stats?.checks_total ?? 0,
+    checks_passed: stats?.checks_passed ?? 0,
+    checks_warned: stats?.checks_warned ?? 0,
+    checks_failed: stats?.checks_failed ?? 0,
+  };
+}
+
+/** Pairs each asset row with the quality row of the same run. Either may be missing. The order is kept. */
+export function toDatasetRuns(nodes: readonly NodeOfRun[]): DatasetRun[] {
+  const pairs = new Map<string, { node: NodeOfRun; asset?: NodeOfRun; quality?: NodeOfRun }>();
+  for (const node of nodes) {
+    const key = `${node.run_id}\0${node.name}`;
+    pairs.set(key, { node, ...pairs.get(key), [node.kind]: node });
+  }
+  return [...pairs.values()].map(({ node, asset, quality }) => ({
+    run_id: node.run_id,
+    dataset_name: node.name,
+    status: (asset?.status as Status | undefined) ?? null,
+    rows_loaded: asset?.stats?.rows_written ?? null,
+    source_rows: asset?.stats?.rows_read ?? null,
+    duration_seconds: asset?.duration ?? null,
+    target_table: asset?.detail?.load?.targetTable ?? null,
+    load_strategy: asset?.detail?.load?.strategy ?? null,
+    load_mode: asset?.detail?.load?.mode ?? null,
+    watermark_value: asset?.watermark ?? null,
+    loaded_at: asset?.finished_at ?? null,
+    error: asset?.error ?? null,
+    quality: quality ? toQuality(quality) : null,
+  }));
+}

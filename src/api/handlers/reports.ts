@@ -1,0 +1,82 @@
+import { NotFound } from '../../model/api/errors.js';
+import type { DashboardQuery } from '../../model/api/reports.js';
+import type { Run } from '../../model/api/runs.js';
+import { isFinal, STATUSES, type Status } from '../../model/status.js';
+import type { Sql } from '../../store/database.js';
+import { readIncrementalState } from '../../store/read/assets.js';
+import { findRun } from '../../store/read/find-run.js';
+import { readDatasetNodes } from '../../store/read/nodes.js';
+import {
+  countCatalogue,
+  listFailingChecks,
+  listFailingRuns,
+  listPipelines,
+  MOST_LISTED,
+} from '../../store/read/pipelines.js';
+import { listRuns, readRun } from '../../store/read/runs.js';
+import { buildDashboard, buildReport } from '../analysis/dashboard.js';
+import { toDatasetRuns } from '../analysis/datasets.js';
+import type { Handlers } from '../context.js';
+
+/** A skipped run did no work, and would drag every trend to zero. */
+const WORKED: Status[] = STATUSES.filter((status) => isFinal(status) && status !== 'SKIPPED');
+
+async function findDashboardRuns(database: Sql, query: DashboardQuery): Promise<[Run, ...Run[]]> {
+  const { rows: recent } = await listRuns(database, {
+    pipeline: query.pipeline,
+    environment: query.environment,
+    limit: 100,
+  });
+  const chosen = recent.find((run) => run.total_datasets > 0 && isFinal(run.status)) ?? recent[0];
+  const key = chosen && { pipeline: chosen.pipeline, environment: chosen.environment ?? '' };
+  const [latest, ...earlier] = key
+    ? (await listRuns(database, { ...key, status: WORKED, limit: query.runs })).rows
+    : [];
+  if (latest) return [latest, ...earlier];
+  const pipeline = key?.pipeline ?? query.pipeline;
+  throw new NotFound(pipeline ? `no finished run of "${pipeline}"` : 'no runs yet');
+}
+
+export const reportHandlers = {
+  async '/overview'({ environment }, context) {
+    const { database } = context;
+    const [catalogue, failing, running, failing_checks, { late, stale }] = await Promise.all([
+      countCatalogue(database, environment),
+      listFailingRuns(database, environment),
+      listRuns(database, { environment, status: ['RUNNING'], limit: MOST_LISTED }),
+      listFailingChecks(database, environment),
+      context.overdue(),
+    ]);
+    const isWanted = (item: { environment: string | null }): boolean =>
+      environment === undefined || environment === (item.environment ?? '');
+    return {
+      ...catalogue,
+      failing,
+      running: running.rows,
+      failing_checks,
+      late: late.filter(isWanted),
+      stale: stale.filter(isWanted),
+    };
+  },
+
+  async '/pipelines'(query, { database }) {
+    const { rows, next_cursor } = await listPipelines(database, query);
+    return { pipelines: rows, next_cursor };
+  },
+
+  async '/runs/:run/report'(request, { database }) {
+    const run = await readRun(database, await findRun(database, request.run));
+    return buildReport(run, toDatasetRuns(await readDatasetNodes(database, [run.run_id])));
+  },
+
+  async '/dashboard'(query, { database }) {
+    const runs = await findDashboardRuns(database, query);
+    const nodes = await readDatasetNodes(
+      database,
+      runs.map((run) => run.run_id),
+    );
+    const names = [...new Set(nodes.map((node) => node.name))];
+    const states = await readIncrementalState(database, names, runs[0].environment ?? '');
+    return buildDashboard(runs, toDatasetRuns(nodes), states);
+  },
+} satisfies Partial<Handlers>;

@@ -1,0 +1,91 @@
+import { NotFound } from '../../model/api/errors.js';
+import { traceUrl } from '../../model/trace-url.js';
+import type { Sql } from '../../store/database.js';
+import { listBatchEvents, listLogs, summariseBatches } from '../../store/read/annexes.js';
+import { findRun, type RunRef } from '../../store/read/find-run.js';
+import { readEdges, readNodeDetail, readNodes } from '../../store/read/nodes.js';
+import { listRuns, readRun, readRunInFull } from '../../store/read/runs.js';
+import { criticalPath } from '../analysis/critical-path.js';
+import { diffRuns } from '../analysis/diff.js';
+import { runGraph } from '../analysis/lineage.js';
+import { parseNodeId } from '../analysis/node-id.js';
+import { buildTree } from '../analysis/tree.js';
+import type { Handlers } from '../context.js';
+
+async function findLastGoodRun(
+  database: Sql,
+  { pipeline, environment, started_at }: RunRef,
+): Promise<RunRef | undefined> {
+  const { rows } = await listRuns(database, {
+    pipeline,
+    environment,
+    status: ['SUCCESS'],
+    until: started_at,
+    limit: 1,
+  });
+  return rows[0] && findRun(database, rows[0].run_id);
+}
+
+export const runHandlers = {
+  async '/runs'(query, { database }) {
+    const { rows, next_cursor } = await listRuns(database, query);
+    return { runs: rows, next_cursor };
+  },
+
+  async '/runs/:run'(request, { database, traceUrl: template }) {
+    const ref = await findRun(database, request.run);
+    const [run, nodes, edges] = await Promise.all([
+      readRunInFull(database, ref),
+      readNodes(database, ref).then(buildTree),
+      readEdges(database, ref),
+    ]);
+    return {
+      run: { ...run, trace_url: traceUrl(template, run.trace_id) },
+      nodes,
+      edges,
+      critical_path: criticalPath(nodes, edges, Date.now()),
+    };
+  },
+
+  async '/runs/:run/nodes/:node'(request, { database, traceUrl: template }) {
+    const run = await findRun(database, request.run);
+    const key = parseNodeId(request.node);
+    const node = key && (await readNodeDetail(database, run, key));
+    if (!node) throw new NotFound(`run "${run.run_id}" has no node "${request.node}"`);
+    return { ...node, trace_url: traceUrl(template, node.trace_id, node.span_id) };
+  },
+
+  async '/runs/:run/logs'(request, { database }) {
+    const { rows, next_cursor } = await listLogs(database, await findRun(database, request.run), request);
+    return { logs: rows, next_cursor };
+  },
+
+  async '/runs/:run/diff'(request, { database }) {
+    const ref = await findRun(database, request.run);
+    const other = await (request.against ? findRun(database, request.against) : findLastGoodRun(database, ref));
+    const run = await readRun(database, ref);
+    if (!other) return { run, baseline: null, changes: [], unchanged: 0 };
+    const [baseline, before, after] = await Promise.all([
+      readRun(database, other),
+      readNodes(database, other).then(buildTree),
+      readNodes(database, ref).then(buildTree),
+    ]);
+    return { run, baseline, ...diffRuns(before, after) };
+  },
+
+  async '/runs/:run/lineage'(request, { database }) {
+    const run = await findRun(database, request.run);
+    const [nodes, edges] = await Promise.all([readNodes(database, run).then(buildTree), readEdges(database, run)]);
+    return runGraph(run.pipeline, nodes, edges);
+  },
+
+  async '/runs/:run/batches'(request, { database }) {
+    const run = await findRun(database, request.run);
+    return { run_id: run.run_id, groups: await summariseBatches(database, run, request) };
+  },
+
+  async '/runs/:run/batch-events'(request, { database }) {
+    const { rows, next_cursor } = await listBatchEvents(database, await findRun(database, request.run), request);
+    return { events: rows, next_cursor };
+  },
+} satisfies Partial<Handlers>;
