@@ -1,5 +1,6 @@
 import type { Logger } from 'pino';
 import { PermanentError } from '../model/errors.js';
+import { createLogThrottle } from '../model/log-throttle.js';
 import { RetryLater } from '../model/retry-later.js';
 import type { ExportRequest, Signal } from '../model/telemetry.js';
 import { countOf } from '../otlp/screen.js';
@@ -41,7 +42,6 @@ export function createDestination(settings: DestinationSettings, logger: Logger)
 }
 
 const EMPTY_REQUEST = Buffer.alloc(0);
-const WARNING_INTERVAL_MS = 60_000;
 /** Leaves room for gzip's framing, which a receiver counts too. */
 const HEADROOM = 0.99;
 
@@ -52,7 +52,7 @@ class OtlpDestination implements Destination {
   private readonly maxBytes: number;
   private readonly redact: (message: string) => string;
   private readonly progress = new WeakMap<ExportRequest, Parcel>();
-  private readonly warnedAt = new Map<string, number>();
+  private readonly mayLog = createLogThrottle();
 
   constructor(
     settings: DestinationSettings,
@@ -110,11 +110,15 @@ class OtlpDestination implements Destination {
         return;
       case 'too-large': {
         const smaller = group.length > 1 ? group : this.halve(group[0] as Parcel);
-        if (!smaller) return this.giveUp(signal, group, reply.message);
+        if (!smaller) {
+          await this.blameContent(signal, reply);
+          return this.giveUp(signal, group, reply.message);
+        }
         this.warn('size', `refused a request of ${size} bytes, which is sent again in parts; lower max_request_mib`);
         return this.sendAll(signal, smaller, size / 2, refusals);
       }
       case 'refused':
+      case 'failed':
         await this.blameContent(signal, reply);
         refusals.push(reply.message);
         return;
@@ -130,11 +134,12 @@ class OtlpDestination implements Destination {
     return parcel.pieces;
   }
 
-  /** A destination that says the same to an empty request is broken or misconfigured, so the data should wait. */
+  /** Throws if an empty request fails as well: then the destination is at fault, and the data should wait. */
   private async blameContent(signal: Signal, refusal: Failure): Promise<void> {
     const reply = await this.transport.send(signal, EMPTY_REQUEST);
     if (reply.outcome === 'accepted') return;
-    if (reply.outcome === 'unavailable' || reply.message === refusal.message) throw this.toRetryable(reply);
+    // A destination may simply not like empty requests, and then it has other words for them.
+    if (reply.outcome !== 'refused' || reply.message === refusal.message) throw this.toRetryable(reply);
   }
 
   private giveUp(signal: Signal, oversized: Parcel[], reason: string): void {
@@ -151,8 +156,6 @@ class OtlpDestination implements Destination {
   }
 
   private warn(topic: string, message: string): void {
-    if (Date.now() - (this.warnedAt.get(topic) ?? 0) < WARNING_INTERVAL_MS) return;
-    this.warnedAt.set(topic, Date.now());
-    this.logger.warn(`Destination ${this.name} ${this.redact(message)}`);
+    if (this.mayLog(topic)) this.logger.warn(`Destination ${this.name} ${this.redact(message)}`);
   }
 }

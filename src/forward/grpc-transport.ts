@@ -13,7 +13,6 @@ import {
 } from './transport.js';
 
 const { status } = grpc;
-const REFUSALS = new Set([status.INVALID_ARGUMENT, status.FAILED_PRECONDITION, status.INTERNAL, status.UNKNOWN]);
 
 export function createGrpcTransport({ address, headers, gzip, timeoutMs, tls }: TransportOptions): Transport {
   const { host, port, secure } = address;
@@ -74,6 +73,9 @@ function toFailure({ code, details, metadata }: ServiceError): Failure {
 
 function outcomeOf(code: number, details: string): Failure['outcome'] {
   if (code === status.RESOURCE_EXHAUSTED && speaksOfSize(details)) return 'too-large';
+  if (code === status.INVALID_ARGUMENT || code === status.FAILED_PRECONDITION) return 'refused';
   // grpc-js reports a broken stream as INTERNAL, although the server said no such thing.
-  return REFUSALS.has(code) && !details.includes('RST_STREAM') ? 'refused' : 'unavailable';
+  return (code === status.INTERNAL || code === status.UNKNOWN) && !details.includes('RST_STREAM')
+    ? 'failed'
+    : 'unavailable';
 }

@@ -3,6 +3,7 @@ import https from 'node:https';
 import { promisify } from 'node:util';
 import { constants, gzip } from 'node:zlib';
 import { messageOf } from '../model/errors.js';
+import { parseRetryAfter } from '../model/retry-after.js';
 import type { Signal } from '../model/telemetry.js';
 import { CONTENT_TYPES, decodeStatus, HTTP_PATHS } from '../otlp/replies.js';
 import { readAcceptance } from './partial-success.js';
@@ -16,9 +17,6 @@ import {
 } from './transport.js';
 
 const compress = promisify(gzip);
-
-/** 500 is how OTLP says that the data failed for good further on. */
-const REFUSALS = new Set([400, 422, 500]);
 
 export function createHttpTransport({ address, headers, gzip, timeoutMs, tls }: TransportOptions): Transport {
   const { Agent, request } = address.secure ? https : http;
@@ -90,12 +88,7 @@ function toReply(signal: Signal, { statusCode = 0, headers }: IncomingMessage, b
 
 function outcomeOf(statusCode: number, message: string): Failure['outcome'] {
   if (statusCode === 413) return 'too-large';
-  if (!REFUSALS.has(statusCode)) return 'unavailable';
+  if (statusCode === 500) return 'failed';
+  if (statusCode !== 400 && statusCode !== 422) return 'unavailable';
   return speaksOfSize(message) ? 'too-large' : 'refused';
-}
-
-function parseRetryAfter(header: string | undefined): number | undefined {
-  if (!header) return undefined;
-  const delayMs = /^\d+(\.\d+)?$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now();
-  return delayMs > 0 ? delayMs : undefined;
 }

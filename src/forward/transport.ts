@@ -18,8 +18,11 @@ export interface Acceptance {
 }
 
 export interface Failure {
-  /** `refused` is about this request's content. Whatever else went wrong is `unavailable`, and keeps the data. */
-  outcome: 'refused' | 'too-large' | 'unavailable';
+  /**
+   * `refused`: the request is called invalid. `failed`: it met an error that OTLP says not to retry. Whatever is not
+   * about the request at all, wrong credentials included, is `unavailable`.
+   */
+  outcome: 'refused' | 'failed' | 'too-large' | 'unavailable';
   message: string;
   retryAfterMs?: number | undefined;
 }
@@ -37,5 +40,5 @@ export const MAX_REPLY_BYTES = 4 * 1024 * 1024;
 
 /** Size has no status of its own in gRPC, and the Collector's HTTP receiver answers it with a plain 400. */
 export function speaksOfSize(message: string): boolean {
-  return /larger than max|(body|message|request|entity) (is )?too large/i.test(message);
+  return /\b(body|message|request)\b.{0,40}(too large|larger than|exceeds max)/i.test(message);
 }

@@ -1,4 +1,5 @@
 // What our decoders should give, worked out the slow way from protobufjs's full decode.
+import protobuf from 'protobufjs';
 import type { AttributeValue, LogRecord, Origin, Signal, Span } from '../../src/model/telemetry.js';
 import { type OtlpJson, protobufToJson } from '../support/otlp-json.js';
 
@@ -16,6 +17,24 @@ export function placedItems(signal: Signal, body: Uint8Array): Placed[] {
       (spans ?? logRecords ?? []).map((item: OtlpJson) => ({ resource, scope, item })),
     ),
   );
+}
+
+/**
+ * No encoder writes a span's name or id twice. protobufjs then shows only the last, while we check every one, as the
+ * Collector does, so the results cannot be compared.
+ */
+export function repeatsSingleField(type: protobuf.Type, message: Uint8Array): boolean {
+  const reader = protobuf.Reader.create(message);
+  const seen = new Set<protobuf.Field>();
+  while (reader.pos < reader.len) {
+    const tag = reader.tag();
+    const field = type.fieldsById[tag >>> 3];
+    if (field && !field.repeated && seen.has(field)) return true;
+    if (field) seen.add(field);
+    if (!(field?.resolvedType instanceof protobuf.Type)) reader.skipType(tag & 7);
+    else if (repeatsSingleField(field.resolvedType, reader.bytes())) return true;
+  }
+  return false;
 }
 
 const text = (value = '') => value.replaceAll('\0', '\uFFFD');
