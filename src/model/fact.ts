@@ -15,6 +15,8 @@ export interface Whereabouts {
   parentSpanId?: string;
   /** The sender's id for the run. Without it, the run is that of an ancestor. */
   runId?: string;
+  /** The id is unique only within its pipeline, even if it is a UUID. */
+  runIdIsLocal?: true;
   pipeline?: string;
   environment?: string;
   /** Stands in for the pipeline's name when nothing in the run gives one. */
@@ -78,7 +80,7 @@ export interface NodeFact extends Whereabouts {
   links?: SpanRef[];
   /** Names of upstream steps. */
   dependsOn?: string[];
-  /** For a check, the asset checked. The default is the enclosing or linked asset. */
+  /** For a check, the asset checked; the default is the enclosing one. For a step, the only one it wrote. */
   asset?: string;
   /** Assets or sources read. */
   inputs?: string[];
@@ -99,6 +101,8 @@ export interface NodeFact extends Whereabouts {
   failsWithChildren?: true;
   /** On a run or step: the assets and checks inside it were only compiled or listed, and are left out. */
   buildsNothing?: true;
+  /** The emitter always sends a run span, so no outcome is inferred from the steps. */
+  endIsReported?: true;
   /** Runs of this pipeline pick their own steps, so none is lost for leaving one out. */
   selectionVaries?: true;
 }
@@ -113,7 +117,7 @@ export interface TriggerFact extends Whereabouts {
 export interface AnchorFact extends Whereabouts {
   kind: 'anchor';
   id: string;
-  /** When, to the second: it tells which node an ordinary span lay in. */
+  /** When something was sent from there: it tells which node an ordinary span lay in. */
   at?: Micros;
 }
 

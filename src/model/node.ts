@@ -48,7 +48,7 @@ export interface RunNode {
   stats?: Counters;
   upstreams?: Upstream[];
   attributes?: JsonObject;
-  detail?: NodeDetail;
+  detail: NodeDetail;
 }
 
 /** Mapped steps (`load[eu]`, `load[us]`) are one step wherever runs are compared, counted or drawn folded. */

@@ -1,3 +1,4 @@
+import { only } from '../../model/collections.js';
 import type { Annex, BatchEvent, Counters, Load, NodeFact, NodeKind, RecordMark } from '../../model/fact.js';
 import { parseCheckStatus, parseStatus, type Status } from '../../model/status.js';
 import type { Attributes, Micros } from '../../model/telemetry.js';
@@ -80,7 +81,9 @@ function readLoad(values: PipelineValues, known: Load | undefined): Load | undef
 
 /** The assets that `pipeline.asset` says a step or run wrote. */
 export function writtenAssets(writer: NodeFact, values: PipelineValues): NodeFact[] {
-  const names = writer.kind === 'step' || writer.kind === 'run' ? (values.list('asset') ?? []) : [];
+  if (writer.kind !== 'step' && writer.kind !== 'run') return [];
+  const names = values.list('asset') ?? [];
+  writer.asset = only(names);
   return names.map((name) => {
     const asset = factWithin(writer, 'asset', name, writer.status);
     asset.error = writer.error;

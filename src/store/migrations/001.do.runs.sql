@@ -35,7 +35,8 @@ CREATE TABLE runspan.fact_chunks (
 
 CREATE TABLE runspan.runs (
   id bigint PRIMARY KEY,
-  group_id bigint NOT NULL,
+  -- NULL once the run's facts have expired: it is then sealed, and never written again.
+  group_id bigint,
   -- Where the sender gave no usable time, when the run was first heard of: NULL would head every "latest run" query.
   started_at timestamptz NOT NULL,
   finished_at timestamptz,
@@ -73,15 +74,18 @@ CREATE TABLE runspan.runs (
   -- progressDone, progressTotal, attributes, exception, problems
   detail json,
   -- The steps in brief, for verdicts: see RunShape.
-  shape text
+  shape text NOT NULL
 );
-CREATE INDEX runs_by_group ON runspan.runs (group_id);
+CREATE INDEX runs_by_group ON runspan.runs (group_id) WHERE group_id IS NOT NULL;
 CREATE INDEX runs_by_start ON runspan.runs (started_at);
 CREATE INDEX runs_by_pipeline ON runspan.runs (pipeline, environment, started_at);
 CREATE INDEX runs_to_review ON runspan.runs (review_at) WHERE review_at IS NOT NULL;
 CREATE INDEX runs_not_successful ON runspan.runs (status, started_at) WHERE status <> 'SUCCESS';
 CREATE INDEX runs_by_source_id ON runspan.runs (source_run_id) WHERE source_run_id <> run_id;
-CREATE INDEX runs_by_checksum ON runspan.runs (input_checksum) WHERE input_checksum IS NOT NULL;
+CREATE INDEX runs_not_successful_by_pipeline ON runspan.runs (pipeline, environment, status, started_at)
+  WHERE status <> 'SUCCESS';
+CREATE INDEX runs_by_checksum ON runspan.runs (input_checksum, pipeline, environment, started_at)
+  WHERE input_checksum IS NOT NULL AND status = 'SUCCESS';
 
 -- A run's steps, assets, checks and per-asset quality. A changed row is deleted and written again under its new digest.
 CREATE TABLE runspan.nodes (
@@ -180,8 +184,8 @@ CREATE TABLE runspan.records (
   PRIMARY KEY (record_id, pipeline, environment)
 );
 CREATE INDEX records_by_progress ON runspan.records (progress, record_id);
-CREATE INDEX records_not_successful ON runspan.records (status, last_sync) WHERE status <> 'SUCCESS';
-CREATE INDEX records_by_run ON runspan.records (run);
+CREATE INDEX records_by_time ON runspan.records (status, last_sync);
+CREATE INDEX records_by_run ON runspan.records (run, status, record_id);
 
 -- How many records are in each state, so that counting them reads none. Rows are changes, summed when read.
 CREATE TABLE runspan.record_counts (
@@ -231,7 +235,7 @@ CREATE TABLE runspan.senders (
 
 -- Silence is evidence only while some replica was listening and all have tracked what they accepted.
 CREATE TABLE runspan.replicas (
-  id uuid PRIMARY KEY,
+  id text PRIMARY KEY,
   seen_at timestamptz NOT NULL,
   tracked_until timestamptz NOT NULL
 );

@@ -96,17 +96,19 @@ FROM incremental,
   LATERAL (
     SELECT watermark, detail FROM runspan.nodes
     WHERE watermark IS NOT NULL AND status = 'SUCCESS' AND name = incremental.name AND environment = incremental.environment
+      AND finished_at IS NOT NULL
     ORDER BY finished_at DESC, watermark DESC LIMIT 1
   ) AS marked,
   LATERAL (
     SELECT run, stats, detail, finished_at FROM runspan.nodes
     WHERE kind = 'asset' AND status = 'SUCCESS' AND name = incremental.name AND environment = incremental.environment
+      AND finished_at IS NOT NULL
     ORDER BY finished_at DESC, watermark DESC NULLS LAST LIMIT 1
   ) AS loaded;
 
 CREATE VIEW runspan.pipeline_records AS
 SELECT pipeline, nullif(environment, '') AS environment, record_id, status, stage, run_id, stages_completed,
-  (SELECT coalesce(jsonb_object_agg(key, value -> 4), '{}') FROM json_each(stages) WHERE json_typeof(value -> 4) = 'object')
+  (SELECT coalesce(jsonb_object_agg(key, value -> 'metadata'), '{}') FROM json_each(stages) WHERE value -> 'metadata' IS NOT NULL)
     AS metadata,
   last_sync, completed_at
 FROM runspan.records;

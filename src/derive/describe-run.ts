@@ -1,0 +1,103 @@
+import { greatest, least } from '../model/collections.js';
+import type { NodeFact } from '../model/fact.js';
+import type { RunNode } from '../model/node.js';
+import type { Run } from '../model/run.js';
+import { isFinal, type Status } from '../model/status.js';
+import { PIPELINE } from './conventions/pipeline-attributes.js';
+import type { Graph } from './edges.js';
+import { CYCLE_PROBLEM } from './executions.js';
+import { UNNAMED_PIPELINE } from './run-identity.js';
+import { shapeOf } from './run-shape.js';
+import type { RunTree } from './run-tree.js';
+import { isLogged, isNode, type Placed } from './span-index.js';
+
+/** The run's own row. */
+export function describeRun(run: RunTree, graph: Graph): Run {
+  const { identity, placed, own } = run;
+  let first: Placed<NodeFact> | undefined;
+  let [pipeline, environment] = [own?.pipeline, own?.environment];
+  let [source, service, activeAt, loggedAt]: [string?, string?, number?, number?] = [];
+  for (const each of placed) {
+    const { fact } = each;
+    if (fact.runId !== undefined || fact.kind === 'run') {
+      pipeline ??= fact.pipeline;
+      environment ??= fact.environment;
+    }
+    service ??= fact.service;
+    if (fact.kind === 'anchor') loggedAt = greatest(loggedAt, fact.at);
+    if (!isNode(each)) continue;
+    const node = each.fact;
+    activeAt = greatest(activeAt, greatest(node.startedAt, node.finishedAt));
+    if (node.source !== PIPELINE && (node.runId !== undefined || node.kind === 'run')) source ??= node.source;
+    if (!isLogged(node) && (node.startedAt ?? Infinity) < (first?.fact.startedAt ?? Infinity)) first = each;
+  }
+
+  const runSpan = run.ownExecutions.flatMap(({ sources }) => sources).findLast(({ fact }) => !isLogged(fact));
+  const named = pipeline ?? runSpan?.fact.name ?? placed.find(({ fact }) => fact.pipeline)?.fact.pipeline;
+  const mayNest = own?.nests === true && own.parentSpanId !== undefined && runSpan?.parent === undefined;
+  const startedAt = own?.startedAt ?? earliestTime(placed);
+  const shape = shapeOf(run, graph, startedAt, activeAt);
+  const failsWithChildren = own?.status === 'SUCCESS' && own.failsWithChildren && run.holdsFailure;
+  const status = failsWithChildren ? 'FAILED' : ((own?.status ?? 'RUNNING') as Status);
+  const hasFailed = isFinal(status) ? status === 'FAILED' : shape.outcome === 'FAILED';
+
+  return {
+    runId: identity.runId,
+    sourceRunId: identity.sourceRunId,
+    pipeline: identity.pipeline ?? named ?? service ?? UNNAMED_PIPELINE,
+    environment: (identity.pipeline === undefined ? environment : identity.environment) ?? '',
+    source: runSpan?.fact.source ?? source ?? PIPELINE,
+    provisional: named === undefined || mayNest,
+    status,
+    statusSource: own ? 'reported' : 'inferred',
+    startedAt,
+    finishedAt: own?.finishedAt,
+    activeAt,
+    loggedAt,
+    totalSteps: run.steps.size,
+    totalDatasets: run.assets.length,
+    stats: run.stats,
+    error: own?.error ?? (hasFailed ? firstFailure(run) : undefined),
+    inputChecksum: own?.inputChecksum,
+    triggeredBy: triggerOf(runSpan ?? first, own),
+    traceId: (runSpan ?? first)?.fact.traceId ?? placed.find(({ fact }) => fact.traceId)?.fact.traceId,
+    detail: {
+      progressDone: own?.progressDone,
+      progressTotal: own?.progressTotal,
+      attributes: own?.attributes,
+      exception: own?.exception,
+      problems: runSpan?.inCycle ? [...(own?.problems ?? []), CYCLE_PROBLEM] : own?.problems,
+    },
+    shape,
+  };
+}
+
+function earliestTime(placed: readonly Placed[]): number | undefined {
+  let [ofNodes, ofAnchors]: [number?, number?] = [];
+  for (const each of placed) {
+    if (isNode(each)) ofNodes = least(ofNodes, each.fact.startedAt ?? each.fact.finishedAt ?? each.fact.loggedAt);
+    else if (each.fact.kind === 'anchor') ofAnchors = least(ofAnchors, each.fact.at);
+  }
+  return ofNodes ?? ofAnchors;
+}
+
+/** What launched a run is the parent of its run span or, where it has none, of its first step. */
+function triggerOf(opening: Placed<NodeFact> | undefined, own: NodeFact | undefined): string | undefined {
+  const parent = opening?.parent;
+  const isLaunched = opening?.fact.kind === 'run' || opening?.fact.parentIsUpstream;
+  if (opening === undefined || !isLaunched) return own?.triggeredBy;
+  if (parent?.fact.kind === 'trigger') return parent.fact.name;
+  if (own?.triggeredBy !== undefined || opening.fact.parentSpanId === undefined || opening.inCycle)
+    return own?.triggeredBy;
+  if (parent?.run === undefined) return 'external';
+  return parent.run === opening.run ? undefined : `run:${parent.run.runId}`;
+}
+
+/** The first node to fail is the cause: what contains it, and what it takes down, end later. */
+function firstFailure({ steps, assets, checks, own }: RunTree): string | undefined {
+  const suspects = [...steps.values(), ...assets, ...(own?.failsWithChildren ? checks : [])].map(({ row }) => row);
+  const end = (row: RunNode): number => row.finishedAt ?? Infinity;
+  const failed = suspects.filter(({ status }) => status === 'FAILED' || status === 'FAIL');
+  const first = failed.reduce<RunNode | undefined>((a, b) => (a === undefined || end(b) < end(a) ? b : a), undefined);
+  return first && (first.error ? `${first.name}: ${first.error}` : `${first.name} failed`);
+}

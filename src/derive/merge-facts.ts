@@ -1,0 +1,47 @@
+import { least } from '../model/collections.js';
+import type { NodeFact } from '../model/fact.js';
+import { isFinal } from '../model/status.js';
+
+/** How much a fact's status is to be believed. A start that arrives late never outranks an end. */
+function authority({ status, certainty }: NodeFact): number {
+  if (!isFinal(status)) return status === 'PENDING' ? 0 : 1;
+  if (certainty === 'stated') return status === 'UNKNOWN' ? 5 : 6;
+  if (certainty === 'implied') return 2;
+  return status === 'UNKNOWN' ? 3 : 5;
+}
+
+function timeOf(fact: NodeFact): number {
+  return fact.finishedAt ?? fact.loggedAt ?? fact.startedAt ?? 0;
+}
+
+export function byTime(a: NodeFact, b: NodeFact): number {
+  return timeOf(a) - timeOf(b);
+}
+
+/** Makes one fact of several about the same attempt. Each field is from the most believable fact that has it. */
+export function mergeFacts(facts: readonly NodeFact[]): NodeFact {
+  if (facts.length === 1) return facts[0] as NodeFact;
+  const ranked = facts.toSorted((a, b) => authority(a) - authority(b) || byTime(a, b));
+  const merged = {} as NodeFact;
+  for (const fact of ranked) {
+    const { startedAt, stats, load, attributes, problems } = merged;
+    Object.assign(merged, Object.fromEntries(Object.entries(fact).filter(([, value]) => value !== undefined)));
+    merged.startedAt = least(startedAt, fact.startedAt);
+    if (stats && fact.stats) merged.stats = { ...stats, ...fact.stats };
+    if (load && fact.load) merged.load = { ...load, ...fact.load };
+    if (attributes && fact.attributes) merged.attributes = { ...attributes, ...fact.attributes };
+    if (problems && fact.problems) merged.problems = [...new Set([...problems, ...fact.problems])];
+  }
+
+  const best = ranked.at(-1) as NodeFact;
+  merged.certainty = best.certainty;
+  if (!isFinal(best.status)) merged.finishedAt = undefined;
+  if (best.status === 'SUCCESS' || best.status === 'PASS') merged.error = best.error;
+  // The link to the trace is the node's own span, not one that a log record was written in.
+  const span = ranked.findLast((fact) => fact.loggedAt === undefined);
+  if (span) Object.assign(merged, { traceId: span.traceId, spanId: span.spanId, loggedAt: undefined });
+  // A record that only states an outcome says nothing of how long the work took.
+  const measured = span?.finishedAt !== undefined && span.certainty !== 'implied';
+  if (measured && merged.startedAt === span.startedAt) merged.finishedAt = span.finishedAt;
+  return merged;
+}

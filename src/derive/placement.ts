@@ -1,0 +1,144 @@
+import { append, getOrCreate, only } from '../model/collections.js';
+import type { Fact, NodeFact } from '../model/fact.js';
+import { adoptOrphans } from './orphans.js';
+import { couldMean, ownIdentity, type RunIdentity, serviceIdentity } from './run-identity.js';
+import { isLogged, isNode, type Placed, SpanIndex } from './span-index.js';
+
+export interface Placement {
+  /** Parents come before their children. Facts of one run share one `run` object. */
+  placed: Placed[];
+  spans: SpanIndex;
+}
+
+/** Finds each fact's run and container. The result depends on the order of `facts`, so callers sort them first. */
+export function placeFacts(facts: readonly Fact[]): Placement {
+  const all = facts.map(
+    (fact): Placed => ({
+      fact,
+      parent: undefined,
+      run: undefined,
+      container: undefined,
+      sameAs: undefined,
+      inCycle: false,
+    }),
+  );
+  const spans = new SpanIndex(all);
+  for (const placed of all) findParent(placed, spans);
+  const placed = parentsFirst(all);
+  nestRuns(placed);
+
+  const runs = new RunRegistry(placed);
+  for (const each of placed) {
+    each.run = runs.namedBy(each);
+    inherit(each);
+  }
+  if (adoptOrphans(placed, (identity) => runs.share(identity))) placed.forEach(inherit);
+  return { placed, spans };
+}
+
+function findParent(placed: Placed, spans: SpanIndex): void {
+  const { fact } = placed;
+  const writtenIn = isLogged(fact) ? spans.get(fact.traceId, fact.spanId) : undefined;
+  if (writtenIn === undefined || writtenIn === placed) {
+    placed.parent = spans.get(fact.traceId, fact.parentSpanId);
+    return;
+  }
+  placed.parent = writtenIn;
+  if (isNode(placed) && isNode(writtenIn) && isAbout(placed.fact, writtenIn.fact)) placed.sameAs = writtenIn;
+}
+
+function isAbout(log: NodeFact, span: NodeFact): boolean {
+  if (log.kind === 'run') return span.kind === 'run';
+  return log.name === '' || (log.kind === span.kind && log.name === span.name);
+}
+
+/** Iterative, since a chain of parents may be as long as the run. */
+function parentsFirst(all: readonly Placed[]): Placed[] {
+  const ordered: Placed[] = [];
+  const reachedBy = new Map<Placed, Placed>();
+  const chain: Placed[] = [];
+  for (const start of all) {
+    for (let next: Placed | undefined = start; next && !reachedBy.has(next); next = next.parent) {
+      reachedBy.set(next, start);
+      chain.push(next);
+      if (next.parent && reachedBy.get(next.parent) === start) {
+        next.parent = undefined;
+        next.inCycle = true;
+      }
+    }
+    for (let next = chain.pop(); next; next = chain.pop()) ordered.push(next);
+  }
+  return ordered;
+}
+
+/** A run that nests is a step of the run above it, or of the one in its trace while its parent has yet to end. */
+function nestRuns(placed: readonly Placed[]): void {
+  const nests = (fact: Fact): boolean => fact.kind === 'run' && fact.nests === true && fact.parentSpanId !== undefined;
+  const nesting = placed.filter(isNode).filter(({ fact }) => nests(fact));
+  if (nesting.length === 0) return;
+  const hostTraces = new Set(
+    placed.filter(({ fact }) => !nests(fact) && (fact.runId ?? fact.kind === 'run')).map(({ fact }) => fact.traceId),
+  );
+  const runIds = new Map(nesting.map((each) => [each as Placed, each.fact.runId]));
+  for (const each of nesting) {
+    const { fact, parent } = each;
+    const step: NodeFact = { ...fact, kind: 'step', instance: fact.runId, runId: undefined, pipeline: undefined };
+    // A run that was resumed in a new process is the child of its own earlier span.
+    if (isNode(parent) && fact.runId !== undefined && fact.runId === (runIds.get(parent) ?? parent.fact.runId)) {
+      if (parent.fact.kind !== 'step') continue;
+      each.fact = { ...step, parentSpanId: parent.fact.parentSpanId };
+      each.parent = parent.parent;
+    } else if (parent ? isNode(parent) : hostTraces.has(fact.traceId)) {
+      each.fact = step;
+    }
+  }
+}
+
+function inherit(placed: Placed): void {
+  const { parent, sameAs, fact } = placed;
+  placed.run ??= parent?.run;
+  if (!isNode(parent) || placed.run === undefined || parent.run !== placed.run || fact.kind === 'run') return;
+  if (sameAs) placed.container = sameAs.container;
+  else if (!(isNode(placed) && placed.fact.parentIsUpstream)) placed.container = parent;
+}
+
+/** The runs that a group's facts name. */
+class RunRegistry {
+  private readonly byId = new Map<string, RunIdentity>();
+  private readonly bySourceId = new Map<string, RunIdentity[]>();
+  private readonly own = new Map<Placed, RunIdentity>();
+
+  constructor(all: readonly Placed[]) {
+    let previous: { fact: Fact; identity: RunIdentity } | undefined;
+    for (const placed of all) {
+      const { fact } = placed;
+      if (fact.kind === 'trigger' || (fact.runId === undefined && fact.kind !== 'run')) continue;
+      const identity = previous && namesSameRun(fact, previous.fact) ? previous.identity : ownIdentity(fact);
+      if (identity === undefined) continue;
+      previous = { fact, identity: this.share(identity) };
+      this.own.set(placed, previous.identity);
+    }
+  }
+
+  share(identity: RunIdentity): RunIdentity {
+    return getOrCreate(this.byId, identity.runId, () => {
+      append(this.bySourceId, identity.sourceRunId, identity);
+      return identity;
+    });
+  }
+
+  /** Undefined for a fact that names no run, and takes its parent's. */
+  namedBy(placed: Placed): RunIdentity | undefined {
+    const { fact, parent } = placed;
+    if (parent?.run && couldMean(fact, parent.run)) return parent.run;
+    const own = this.own.get(placed);
+    if (own || fact.kind === 'trigger' || fact.runId === undefined) return own;
+    const meant = only(this.bySourceId.get(fact.runId)?.filter((identity) => couldMean(fact, identity)));
+    return meant ?? this.share(serviceIdentity(fact) as RunIdentity);
+  }
+}
+
+function namesSameRun(a: Fact, b: Fact): boolean {
+  const isNamed = a.runId !== undefined && a.pipeline !== undefined;
+  return isNamed && a.runId === b.runId && a.pipeline === b.pipeline && a.environment === b.environment;
+}

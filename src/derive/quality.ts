@@ -1,0 +1,29 @@
+import { greatest, groupBy } from '../model/collections.js';
+import type { RunNode } from '../model/node.js';
+
+const VERDICTS: ReadonlySet<string> = new Set(['PASS', 'WARN', 'FAIL']);
+
+/** A row for each asset with a check that gave a verdict. A warning lowers the score, and only a failure fails. */
+export function qualityRows(checks: readonly RunNode[]): RunNode[] {
+  const evaluated = checks.filter(({ asset, status }) => asset !== undefined && VERDICTS.has(status));
+  return [...groupBy(evaluated, ({ asset }) => asset ?? '')].map(([name, ofAsset]) => {
+    const count = (status: string): number => ofAsset.filter((check) => check.status === status).length;
+    const [passed, warned, failed] = [count('PASS'), count('WARN'), count('FAIL')];
+    return {
+      kind: 'quality',
+      name,
+      status: failed > 0 ? 'FAIL' : 'PASS',
+      inferred: false,
+      attempts: 1,
+      finishedAt: ofAsset.reduce<number | undefined>((latest, check) => greatest(latest, check.finishedAt), undefined),
+      stats: {
+        checks_total: ofAsset.length,
+        checks_passed: passed,
+        checks_warned: warned,
+        checks_failed: failed,
+        score: Math.round((passed / ofAsset.length) * 10_000) / 100,
+      },
+      detail: {},
+    };
+  });
+}

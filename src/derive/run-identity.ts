@@ -1,0 +1,51 @@
+import type { Fact } from '../model/fact.js';
+
+export interface RunIdentity {
+  runId: string;
+  sourceRunId: string;
+  /** Set where they are part of `runId`. A run known by a UUID takes them from its facts. */
+  pipeline?: string;
+  environment?: string;
+}
+
+export const UNNAMED_PIPELINE = 'unknown';
+
+const UUID = /^[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}$/i;
+
+/** Escaped so that pipeline `a/b` is not taken for pipeline `b` in environment `a`. */
+function segment(name: string): string {
+  return name.replaceAll('%', '%25').replaceAll('/', '%2F');
+}
+
+/** Two pipelines may both call a run `2027-01-02`, so any id but a UUID is qualified. */
+export function qualifiedIdentity(sourceRunId: string, pipeline: string, environment: string | undefined): RunIdentity {
+  const runId = `${environment ? `${segment(environment)}/` : ''}${segment(pipeline)}/${segment(sourceRunId)}`;
+  return { runId, sourceRunId, pipeline, environment };
+}
+
+/** The run that a fact names in full, with no help from its ancestors. */
+export function ownIdentity(fact: Fact): RunIdentity | undefined {
+  const { runId, environment } = fact;
+  if (runId !== undefined && !fact.runIdIsLocal && UUID.test(runId))
+    return { runId: runId.toLowerCase(), sourceRunId: runId.toLowerCase() };
+  if (fact.kind !== 'run' || fact.loggedAt !== undefined) {
+    return runId !== undefined && fact.pipeline ? qualifiedIdentity(runId, fact.pipeline, environment) : undefined;
+  }
+  // A run span with no id is known by its trace where it is the root, as its log records can tell that too.
+  const id = runId ?? (fact.parentSpanId === undefined ? fact.traceId : fact.spanId);
+  return id === undefined ? undefined : qualifiedIdentity(id, fact.pipeline ?? fact.name, environment);
+}
+
+/** Whether a fact that gives `runId` could mean this run. */
+export function couldMean(fact: Fact, identity: RunIdentity): boolean {
+  return (
+    fact.runId === identity.sourceRunId &&
+    (fact.pipeline === undefined || fact.pipeline === identity.pipeline) &&
+    (fact.environment === undefined || fact.environment === identity.environment)
+  );
+}
+
+/** The run that a fact names when nothing says which pipeline it is of. */
+export function serviceIdentity({ runId, service, environment }: Fact): RunIdentity | undefined {
+  return runId === undefined ? undefined : qualifiedIdentity(runId, service ?? UNNAMED_PIPELINE, environment);
+}

@@ -1,0 +1,137 @@
+import { append, compareText, groupBy, least, only } from '../model/collections.js';
+import type { NodeFact } from '../model/fact.js';
+import { isLogged, type Placed } from './span-index.js';
+
+export interface Step {
+  /** As the sender gave it. */
+  leaf: string;
+  instance: string | undefined;
+  parent: Step | undefined;
+  children: Map<string, Step> | undefined;
+  sources: Placed<NodeFact>[];
+  planOrder: number | undefined;
+  /** Unique in the run. */
+  name: string;
+  /** Undefined where it would be too long to be of use. */
+  path: string | undefined;
+}
+
+const MAX_PATH_LENGTH = 500;
+
+/** The steps of one run: the same name in the same container is the same step. */
+export class StepTree {
+  /** Parents come before their children. */
+  readonly steps: Step[] = [];
+  private readonly roots = new Map<string, Step>();
+  private readonly byLeaf = new Map<string, Step[]>();
+  private readonly bySource = new Map<Placed, Step | undefined>();
+
+  /** `nodes` has parents before their children. */
+  constructor(nodes: readonly Placed<NodeFact>[], plan: readonly string[]) {
+    for (const [order, path] of plan.entries()) {
+      const planned = path
+        .split('/')
+        .filter(Boolean)
+        .reduce<Step | undefined>((parent, leaf) => {
+          const step = this.child(parent, leaf, undefined);
+          step.planOrder ??= order;
+          return step;
+        }, undefined);
+      if (planned) planned.planOrder = order;
+    }
+    // A log record is added once the spans are in, since it usually speaks of one; or sooner, if a span lies in it.
+    const spansFirst = nodes.toSorted((a, b) => Number(isLogged(a.fact)) - Number(isLogged(b.fact)));
+    for (const placed of spansFirst) this.enclosing(placed);
+    this.giveNames();
+  }
+
+  /** The step that a fact is about, or else the nearest one around it. */
+  enclosing(placed: Placed | undefined): Step | undefined {
+    const chain: Placed[] = [];
+    let next = placed;
+    for (; next && !this.bySource.has(next); next = next.sameAs ?? next.container) chain.push(next);
+    let step = next && this.bySource.get(next);
+    for (const each of chain.reverse()) {
+      if (each.sameAs?.fact.kind === 'step') step?.sources.push(each as Placed<NodeFact>);
+      else if (each.fact.kind === 'step' && !each.sameAs) step = this.add(each as Placed<NodeFact>, step);
+      this.bySource.set(each, step);
+    }
+    return step;
+  }
+
+  /** The step that `name` means when said in `scope`: a child of it or of an ancestor, a path, or the only one so named. */
+  find(name: string, scope: Step | undefined): Step | undefined {
+    const named = this.byLeaf.get(name);
+    if (named === undefined) return this.atPath(name);
+    if (named.length === 1) return named[0];
+    return scope?.children?.get(name) ?? scope?.parent?.children?.get(name) ?? this.roots.get(name);
+  }
+
+  private atPath(path: string): Step | undefined {
+    const [first = '', ...rest] = path.split('/');
+    return rest.reduce((step, leaf) => step?.children?.get(leaf), this.roots.get(first));
+  }
+
+  private add(placed: Placed<NodeFact>, parent: Step | undefined): Step | undefined {
+    const { name, instance } = placed.fact;
+    if (name === '') return parent;
+    const step = this.alreadyKnown(placed, parent) ?? this.child(parent, name, instance);
+    step.sources.push(placed);
+    return step;
+  }
+
+  /** A fact that cannot say what contains it is taken to be about a step that we have, where one fits. */
+  private alreadyKnown({ fact, container }: Placed<NodeFact>, parent: Step | undefined): Step | undefined {
+    const isUnplacedLog = isLogged(fact) && (fact.parentSpanId === undefined || container === undefined);
+    if (!isUnplacedLog && (container || fact.parentIsUpstream || fact.parentSpanId === undefined)) {
+      return fact.name.includes('/') && parent === undefined ? this.atPath(fact.name) : undefined;
+    }
+    const named = this.byLeaf.get(fact.name);
+    if (named === undefined) return this.atPath(fact.name);
+    if (isUnplacedLog) {
+      const known = parent?.children?.get(fact.name) ?? only(named);
+      if (known) return known;
+    }
+    if (named[0]?.planOrder === undefined) return undefined;
+    return only(named) ?? named.find((step) => step.planOrder !== undefined && step.sources.length === 0);
+  }
+
+  private child(parent: Step | undefined, leaf: string, instance: string | undefined): Step {
+    if (parent) parent.children ??= new Map();
+    const siblings = parent?.children ?? this.roots;
+    const key = instance === undefined ? leaf : `${leaf}\0${instance}`;
+    let step = siblings.get(key);
+    if (step === undefined) {
+      step = { leaf, instance, parent, children: undefined, sources: [], planOrder: undefined, name: leaf, path: leaf };
+      siblings.set(key, step);
+      this.steps.push(step);
+      append(this.byLeaf, leaf, step);
+    }
+    return step;
+  }
+
+  private giveNames(): void {
+    const shared = [...this.byLeaf.values()].filter((named) => named.length > 1);
+    for (const named of shared) groupBy(named, (step) => step.parent).forEach(numberInstances);
+    for (const step of this.steps) {
+      const path = step.parent ? step.parent.path && `${step.parent.path}/${step.name}` : step.name;
+      step.path = path && path.length <= MAX_PATH_LENGTH ? path : undefined;
+    }
+    if (shared.length === 0) return;
+
+    for (const named of groupBy(this.steps, (step) => step.name).values()) {
+      if (named.length > 1) for (const step of named) step.name = step.path ?? step.name;
+    }
+    for (const named of groupBy(this.steps, (step) => step.name).values()) {
+      if (named.length > 1) for (const [index, step] of named.entries()) step.name = `${step.name}#${index + 1}`;
+    }
+  }
+}
+
+function numberInstances(siblings: Step[]): void {
+  if (siblings.length < 2) return;
+  const startOf = ({ sources }: Step): number =>
+    sources.reduce<number | undefined>((start, { fact }) => least(start, fact.startedAt), undefined) ?? 0;
+  siblings.sort((a, b) => startOf(a) - startOf(b) || compareText(a.instance ?? '', b.instance ?? ''));
+  for (const [index, step] of siblings.entries()) step.name = `${step.leaf}[${index}]`;
+}

@@ -1,0 +1,137 @@
+import type { RunShape } from '../model/run.js';
+import type { Status } from '../model/status.js';
+import { type Expectations, failedSteps, isMapped, reach, type UsualStep } from './expectations.js';
+
+/** What to conclude about a run if nothing more is heard from it for `silence` seconds. */
+export interface Forecast {
+  silence: number;
+  status: Status;
+  reason: string;
+}
+
+/** Spans of parallel steps that end together arrive within this many seconds of each other. */
+export const SETTLE_SECONDS = 3;
+const MISSED_HEARTBEATS = 3;
+const SHORTEST_HEARTBEAT_SILENCE = 30;
+/** Runs in a row that must have had a step before a run is lost without it; more where the selection varies. */
+const STREAK = { steady: 3, varying: 20 };
+/** Earlier runs with the same steps that it takes to trust that a varying pipeline has no more to come. */
+const LOOKALIKES = 3;
+
+/** `quiet` is the quiet window, in seconds. */
+export function forecast(shape: RunShape, usual: Expectations, quiet: number): Forecast {
+  if (shape.open || shape.endIsReported) return awaitEnd(shape, usual, quiet);
+  const { outcome } = shape;
+  if (usual.runs.length === 0) {
+    return {
+      silence: quiet,
+      status: outcome,
+      reason: 'nothing came for the quiet window, and there are no earlier runs to go by',
+    };
+  }
+
+  const varies = shape.selectionVaries === true || usual.selectionVaries;
+  const missing = missingSteps(shape, usual, varies);
+  const waits = [...missing, ...unfinishedMappings(shape, usual)].map((name) =>
+    Math.max(quiet, plausible(usual.steps.get(name)?.seconds)),
+  );
+  waits.push(retryWait(shape, usual, quiet));
+  if (usual.reportsEnd || !isFamiliar(shape, usual, varies)) waits.push(quiet);
+  const settled = Math.min(SETTLE_SECONDS, quiet);
+  const silence = waits.reduce((a, b) => Math.max(a, b), settled);
+
+  const needed = shape.selectionVaries || shape.resumes ? Infinity : STREAK[varies ? 'varying' : 'steady'];
+  const lost = missing.filter((name) => alwaysComes(name, usual.steps.get(name), needed));
+  if (lost.length > 0 && outcome !== 'FAILED' && outcome !== 'CANCELLED') {
+    return { silence, status: 'LOST', reason: `steps that always run never came: ${listOf(lost)}` };
+  }
+  const ended = outcome === 'FAILED' ? 'a step failed, and nothing more was expected' : 'every usual step has ended';
+  return {
+    silence,
+    status: outcome,
+    reason: silence === settled ? ended : 'nothing more came in the time it could have taken',
+  };
+}
+
+/** The sender said that something started, or always says how a run ended, so its steps settle nothing. */
+function awaitEnd({ heartbeatInterval, open }: RunShape, usual: Expectations, quiet: number): Forecast {
+  if (heartbeatInterval !== undefined && heartbeatInterval > 0) {
+    const silence = Math.max(MISSED_HEARTBEATS * heartbeatInterval, Math.min(SHORTEST_HEARTBEAT_SILENCE, quiet));
+    return { silence, status: 'LOST', reason: 'its heartbeats stopped' };
+  }
+  if (!open && usual.runs.length === 0) {
+    return {
+      silence: quiet,
+      status: 'UNKNOWN',
+      reason: 'its own span has not come, and there are no earlier runs to go by',
+    };
+  }
+  const ofSteps = [...usual.steps.values()].reduce((longest, step) => Math.max(longest, plausible(step.seconds)), 0);
+  const silence = Math.max(quiet, usual.steps.size > 0 ? ofSteps : plausible(usual.runSeconds));
+  return { silence, status: 'LOST', reason: 'it fell silent without reporting an end' };
+}
+
+/** A few samples understate a heavy tail, so the more they are spread, the further past the longest we wait. */
+function plausible(seconds: readonly number[] = []): number {
+  const sorted = seconds.toSorted((a, b) => a - b);
+  const longest = sorted.at(-1) ?? 0;
+  const spread = longest / (sorted[0] || longest || 1);
+  return longest * Math.min(Math.max(3, spread), 10);
+}
+
+/** Usual steps that could still come: not seen, not behind a failure, and not upstream of one that has run. */
+function missingSteps(shape: RunShape, usual: Expectations, varies: boolean): string[] {
+  const seen = new Set(shape.steps.map(([name]) => name));
+  const blocked = reach(usual.steps, failedSteps(shape), 'downstreams');
+  const passed = reach(usual.steps, [...seen], 'upstreams');
+  const similar = varies ? lookalikes(shape, usual) : [];
+  const candidates =
+    similar.length >= LOOKALIKES ? new Set(similar.flatMap((steps) => [...steps])) : usual.steps.keys();
+  return [...candidates].filter((name) => !seen.has(name) && !blocked.has(name) && !passed.has(name));
+}
+
+/** The steps of earlier successful runs that had all of this run's. */
+function lookalikes(shape: RunShape, usual: Expectations): Set<string>[] {
+  const hasAll = (steps: Set<string>): boolean => shape.steps.every(([name]) => steps.has(name));
+  return usual.runs.filter(({ steps, succeeded }) => succeeded && hasAll(steps)).map(({ steps }) => steps);
+}
+
+function isFamiliar(shape: RunShape, usual: Expectations, varies: boolean): boolean {
+  return shape.steps.length > 0 && lookalikes(shape, usual).length >= (varies ? LOOKALIKES : 1);
+}
+
+/** A mapped step has more instances to come, unless a step that collects them has run, or it always has this many. */
+function unfinishedMappings(shape: RunShape, usual: Expectations): string[] {
+  const collectors = shape.steps.map(([name]) => name).filter((name) => !isMapped(name));
+  const collected = reach(usual.steps, collectors, 'upstreams');
+  return shape.steps
+    .filter(([name, instances]) => {
+      const step = usual.steps.get(name);
+      const isComplete =
+        step?.instances.size === 1 && step.instances.has(instances) && step.seconds.length >= LOOKALIKES;
+      return isMapped(name) && !collected.has(name) && !isComplete;
+    })
+    .map(([name]) => name);
+}
+
+/** Spans do not say whether a retry follows a failure. */
+function retryWait(shape: RunShape, usual: Expectations, quiet: number): number {
+  let wait = 0;
+  for (const [name, , , failedAt, seconds] of shape.steps) {
+    const step = usual.steps.get(name);
+    if (failedAt === 0 || (step?.givenUpAt.has(failedAt) && failedAt >= step.attempts)) continue;
+    const another = plausible([...(step?.seconds ?? []), seconds]);
+    // In a pipeline that has never retried anything, wait no longer than a quick second attempt would take.
+    wait = Math.max(wait, usual.hasRetried || failedAt > 1 ? Math.max(quiet, another) : Math.min(quiet, another));
+  }
+  return wait;
+}
+
+function alwaysComes(name: string, step: UsualStep | undefined, streak: number): boolean {
+  return step !== undefined && !step.comesAndGoes && step.streak >= streak && !isMapped(name);
+}
+
+function listOf(names: readonly string[]): string {
+  const shown = names.toSorted().slice(0, 10).join(', ');
+  return names.length > 10 ? `${shown} and ${names.length - 10} more` : shown;
+}

@@ -1,0 +1,70 @@
+import type { Counters, Exception, JsonObject } from './fact.js';
+import type { Status, StatusSource } from './status.js';
+import type { Micros } from './telemetry.js';
+
+/** Stored as JSON. */
+export interface RunDetail {
+  progressDone?: number;
+  progressTotal?: number;
+  attributes?: JsonObject;
+  exception?: Exception;
+  problems?: string[];
+}
+
+/** What a run's facts say of it. A run with no reported end is RUNNING here, until a verdict is inferred. */
+export interface Run {
+  runId: string;
+  sourceRunId: string;
+  pipeline: string;
+  /** Empty where the sender names none. */
+  environment: string;
+  source: string;
+  /** Its pipeline has yet to be named, or it may turn out to be a step of another run. */
+  provisional: boolean;
+  status: Status;
+  statusSource: StatusSource;
+  startedAt: Micros | undefined;
+  finishedAt: Micros | undefined;
+  /** The latest time in any fact about its nodes. */
+  activeAt: Micros | undefined;
+  /** The latest time of a log line, batch event or record: a sign of life that changes nothing else. */
+  loggedAt: Micros | undefined;
+  totalSteps: number;
+  totalDatasets: number;
+  stats: Counters | undefined;
+  error: string | undefined;
+  inputChecksum: string | undefined;
+  triggeredBy: string | undefined;
+  traceId: string | undefined;
+  detail: RunDetail;
+  shape: RunShape;
+}
+
+/** A top-level step, with the instances of a mapped step taken together. */
+export type StepShape = [
+  name: string,
+  instances: number,
+  /** The highest attempt number reached. */
+  attempts: number,
+  /** The lowest attempt at which an instance stands failed, or 0. */
+  failedAt: number,
+  /** The longest that the run was silent for its sake: from its upstreams' end, or its last attempt's, to its own. */
+  seconds: number,
+  upstreams: string[],
+];
+
+/** A run in brief: all that verdicts are inferred from and expectations learned from. Stored as JSON. */
+export interface RunShape {
+  steps: StepShape[];
+  /** What the nodes seen so far amount to. */
+  outcome: Status;
+  /** Something has started and not ended: the run itself, by its own report, or a step. */
+  open?: true;
+  /** Seconds between promised heartbeats. */
+  heartbeatInterval?: number;
+  /** It builds on another run's steps, so it leaves out those. */
+  resumes?: true;
+  selectionVaries?: true;
+  endIsReported?: true;
+  activeAt?: Micros;
+}

@@ -1,0 +1,137 @@
+import type { Micros } from '../../model/telemetry.js';
+import type { Transaction } from '../database.js';
+
+const HEADER: Buffer = Buffer.from('PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0', 'latin1');
+const POSTGRES_EPOCH: Micros = Date.UTC(2000, 0, 1) * 1000;
+const TEXT_TYPE = 25;
+/** Up to this length, a loop beats the call into Node's encoder. */
+const SHORT_TEXT = 40;
+
+/**
+ * Rows in Postgres's binary COPY format, which neither side has to escape or parse.
+ * https://www.postgresql.org/docs/current/sql-copy.html#id-1.9.3.55.9.4
+ */
+export class CopyRows {
+  private buffer: Buffer = Buffer.allocUnsafe(4000);
+  private end: number = HEADER.copy(this.buffer);
+
+  constructor(
+    private readonly table: string,
+    private readonly columns: readonly string[],
+  ) {}
+
+  get position(): number {
+    return this.end;
+  }
+
+  /** Begins a row. Its values follow in the order of the columns; undefined is NULL. */
+  row(): this {
+    this.reserve(2);
+    this.end = this.buffer.writeInt16BE(this.columns.length, this.end);
+    return this;
+  }
+
+  boolean(value: boolean): this {
+    this.size(1);
+    this.buffer[this.end++] = Number(value);
+    return this;
+  }
+
+  integer(value: number): this {
+    this.size(4);
+    this.end = this.buffer.writeInt32BE(value, this.end);
+    return this;
+  }
+
+  bigint(value: number | undefined): this {
+    if (value === undefined) return this.size(-1);
+    this.size(8).end += 8;
+    this.setLastBigint(this.end, value);
+    return this;
+  }
+
+  double(value: number | undefined): this {
+    if (value === undefined || !Number.isFinite(value)) return this.size(-1);
+    this.size(8);
+    this.end = this.buffer.writeDoubleBE(value, this.end);
+    return this;
+  }
+
+  time(value: Micros | undefined): this {
+    return this.bigint(value === undefined ? undefined : Math.round(value) - POSTGRES_EPOCH);
+  }
+
+  /** From 32 hex digits. */
+  uuid(hex: string): this {
+    this.size(16);
+    this.end += this.buffer.write(hex, this.end, 16, 'hex');
+    return this;
+  }
+
+  text(value: string | undefined): this {
+    if (value === undefined) return this.size(-1);
+    this.reserve(4 + value.length * 3);
+    const { buffer } = this;
+    const start = this.end + 4;
+    let length = 0;
+    if (value.length <= SHORT_TEXT) {
+      for (let code = value.charCodeAt(0); code < 0x80; code = value.charCodeAt(++length))
+        buffer[start + length] = code;
+    }
+    if (length < value.length) length = buffer.write(value, start);
+    this.end = buffer.writeInt32BE(length, this.end) + length;
+    return this;
+  }
+
+  /** For a `json` column. An object with nothing in it is NULL. */
+  json(value: object | undefined): this {
+    const text = value && JSON.stringify(value);
+    return this.text(text === '{}' ? undefined : text);
+  }
+
+  textArray(values: readonly string[]): this {
+    const header = values.length > 0 ? [1, 0, TEXT_TYPE, values.length, 1] : [0, 0, TEXT_TYPE];
+    const start = this.size(header.length * 4).end;
+    for (const word of header) this.end = this.buffer.writeInt32BE(word, this.end);
+    for (const value of values) this.text(value);
+    this.buffer.writeInt32BE(this.end - start, start - 4);
+    return this;
+  }
+
+  /** What has been written since `position`. Valid until the next write. */
+  since(position: number): Uint8Array {
+    return new Uint8Array(this.buffer.buffer, this.buffer.byteOffset + position, this.end - position);
+  }
+
+  /** Replaces the bigint that ends at `position`. */
+  setLastBigint(position: number, value: number): void {
+    const high = Math.floor(value / 2 ** 32);
+    this.buffer.writeInt32BE(high, position - 8);
+    this.buffer.writeUInt32BE(value - high * 2 ** 32, position - 4);
+  }
+
+  /** Takes back what has been written since `position`. */
+  rewind(position: number): void {
+    this.end = position;
+  }
+
+  async send(transaction: Transaction): Promise<void> {
+    if (this.end === HEADER.length) return;
+    this.reserve(2);
+    const end = this.buffer.writeInt16BE(-1, this.end);
+    await transaction.copyIn(`runspan.${this.table} (${this.columns.join(', ')})`, this.buffer.subarray(0, end));
+  }
+
+  private size(bytes: number): this {
+    this.reserve(4 + Math.max(bytes, 0));
+    this.end = this.buffer.writeInt32BE(bytes, this.end);
+    return this;
+  }
+
+  private reserve(bytes: number): void {
+    if (this.end + bytes <= this.buffer.length) return;
+    const larger = Buffer.allocUnsafe(Math.max(this.buffer.length * 2, this.end + bytes));
+    this.buffer.copy(larger, 0, 0, this.end);
+    this.buffer = larger;
+  }
+}

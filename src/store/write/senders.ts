@@ -1,0 +1,23 @@
+import type { Signal } from '../../model/telemetry.js';
+import type { Sql } from '../database.js';
+
+export interface SenderCount {
+  signal: Signal;
+  service: string;
+  scope: string;
+  convention: string;
+  count: number;
+  problem: string | undefined;
+}
+
+export async function addSenderCounts(sql: Sql, counts: readonly SenderCount[]): Promise<void> {
+  await sql.query(
+    `INSERT INTO runspan.senders (signal, service, scope, convention, count, last_problem, heard_at)
+     SELECT *, now()
+     FROM json_to_recordset($1) AS given (signal text, service text, scope text, convention text, count bigint, problem text)
+     ORDER BY signal, service, scope, convention
+     ON CONFLICT (signal, service, scope, convention) DO UPDATE SET count = senders.count + excluded.count,
+       heard_at = excluded.heard_at, last_problem = coalesce(excluded.last_problem, senders.last_problem)`,
+    [JSON.stringify(counts)],
+  );
+}

@@ -1,0 +1,177 @@
+import { type DerivedGroup, deriveGroup } from '../derive/derive-group.js';
+import { redundantFacts } from '../derive/prune.js';
+import { PermanentError } from '../model/errors.js';
+import type { Fact } from '../model/fact.js';
+import type { Transaction } from '../store/database.js';
+import { type GroupHead, loadFacts, lockGroupsOf, type StoredFacts } from '../store/write/groups.js';
+import { lockRunsOf, type StoredRun } from '../store/write/runs.js';
+import type { Parcel } from './arrivals.js';
+
+export interface LockedGroup {
+  head: GroupHead;
+  /** Undefined until the group has to be derived. */
+  facts: StoredFacts | undefined;
+  runs: StoredRun[];
+}
+
+export interface Derivation extends DerivedGroup {
+  factCount: number;
+  /** The lines to store: the new ones or, with `replacesStored`, all. */
+  lines: string[];
+  replacesStored: boolean;
+}
+
+/** New facts and stored groups that share traces or runs, and so become one group. */
+export interface Cluster {
+  keys: string[];
+  parcels: Parcel[];
+  groups: LockedGroup[];
+  /** Undefined when the new facts are only stored, to be derived later. */
+  derivation: Derivation | undefined;
+}
+
+/**
+ * Deriving a group takes time in proportion to its size. Past this size it waits until it has grown by half, or for
+ * its timer, so that a span costs as much in a run of 100,000 steps as in one of 10.
+ */
+const ALWAYS_DERIVED = 256;
+/** A group is derived in memory. */
+export const MAX_GROUP_FACTS = 500_000;
+
+export function newFactCount({ parcels }: Cluster): number {
+  return parcels.reduce((count, { facts }) => count + facts.length, 0);
+}
+
+export function isTooLarge(cluster: Cluster): boolean {
+  const total = cluster.groups.reduce((count, { head }) => count + head.factCount, newFactCount(cluster));
+  return cluster.parcels.length > 0 && total > MAX_GROUP_FACTS;
+}
+
+function canWait(cluster: Cluster): boolean {
+  const [group, another] = cluster.groups;
+  if (group === undefined || another || cluster.parcels.length === 0) return false;
+  const { factCount, underivedCount } = group.head;
+  return factCount > ALWAYS_DERIVED && underivedCount + newFactCount(cluster) < (factCount - underivedCount) / 2;
+}
+
+/** Joins parcels with the stored groups they belong to, locks those, and derives what must be derived now. */
+export class Clusters {
+  readonly all = new Set<Cluster>();
+  /** Traces and runs that are already stored. */
+  readonly storedKeys = new Set<string>();
+  readonly sealedRuns = new Set<string>();
+  private readonly byKey = new Map<string, Cluster>();
+
+  constructor(private readonly transaction: Transaction) {}
+
+  async resolve(parcels: readonly Parcel[], locked: readonly GroupHead[]): Promise<void> {
+    const [traceIds, runIds] = [new Set<string>(), new Set<string>()];
+    for (const parcel of parcels) {
+      if (parcel.traceId) traceIds.add(parcel.traceId);
+      if (parcel.runId) runIds.add(parcel.runId);
+      this.join([parcel.traceId, parcel.runId].filter((key) => key !== undefined)).parcels.push(parcel);
+    }
+    for (const head of locked) this.addGroup([], head);
+    await this.lookUp([...traceIds], [...runIds]);
+
+    // A run's id can take its pipeline from one span and the rest from another, so deriving may lead to more groups.
+    for (let found = await this.deriveAll(); found.length > 0; found = await this.deriveAll())
+      await this.lookUp([], found);
+  }
+
+  private async lookUp(traceIds: string[], runIds: string[]): Promise<void> {
+    if (traceIds.length + runIds.length === 0) return;
+    for (const { key, group } of await lockGroupsOf(this.transaction, traceIds, runIds)) {
+      this.storedKeys.add(key);
+      if (group) this.addGroup([key], group);
+      else this.sealedRuns.add(key);
+    }
+  }
+
+  private addGroup(keys: string[], head: GroupHead): void {
+    const groupKey = `#${head.id}`;
+    const isNew = !this.byKey.has(groupKey);
+    const cluster = this.join([...keys, groupKey]);
+    if (!isNew) return;
+    cluster.groups.push({ head, facts: undefined, runs: [] });
+    cluster.derivation = undefined;
+  }
+
+  /** Returns the ids of derived runs that have not been looked up. */
+  private async deriveAll(): Promise<string[]> {
+    const due = [...this.all].filter((cluster) => !cluster.derivation && !canWait(cluster) && !isTooLarge(cluster));
+    await this.load(due.flatMap(({ groups }) => groups).filter(({ facts }) => facts === undefined));
+    for (const cluster of due) cluster.derivation = derive(cluster);
+
+    const found: string[] = [];
+    for (const { keys, groups, derivation } of due.map((cluster) => ({ ...cluster }))) {
+      const own = new Set(groups.flatMap(({ runs }) => runs.map(({ runId }) => runId)));
+      for (const { run } of derivation?.runs ?? []) {
+        const [key = run.runId] = keys;
+        if (own.has(run.runId) || this.byKey.get(run.runId) === this.byKey.get(key)) continue;
+        this.join([key, run.runId]);
+        found.push(run.runId);
+      }
+    }
+    return found;
+  }
+
+  private async load(groups: LockedGroup[]): Promise<void> {
+    if (groups.length === 0) return;
+    const byId = new Map(groups.map((group) => [group.head.id, group]));
+    const ids = [...byId.keys()];
+    const [facts, runs] = await Promise.all([loadFacts(this.transaction, ids), lockRunsOf(this.transaction, ids)]);
+    for (const stored of facts) (byId.get(stored.groupId) as LockedGroup).facts = stored;
+    for (const run of runs) byId.get(run.groupId)?.runs.push(run);
+  }
+
+  /** The one cluster that has all these keys from now on. */
+  private join(keys: readonly string[]): Cluster {
+    const holders = [...new Set(keys.flatMap((key) => this.byKey.get(key) ?? []))].sort(
+      (a, b) => b.keys.length - a.keys.length,
+    );
+    const cluster = holders[0] ?? { keys: [], parcels: [], groups: [], derivation: undefined };
+    const take = (key: string): void => {
+      if (this.byKey.get(key) !== cluster) cluster.keys.push(key);
+      this.byKey.set(key, cluster);
+    };
+    for (const other of holders.slice(1)) {
+      other.keys.forEach(take);
+      for (const parcel of other.parcels) cluster.parcels.push(parcel);
+      for (const group of other.groups) cluster.groups.push(group);
+      cluster.derivation = undefined;
+      this.all.delete(other);
+    }
+    keys.forEach(take);
+    this.all.add(cluster);
+    return cluster;
+  }
+}
+
+function derive({ groups, parcels }: Cluster): Derivation {
+  const chunks = groups.flatMap(({ facts }) => facts?.chunks ?? []);
+  const byLine = new Map<string, Fact>();
+  for (const chunk of chunks) for (const line of chunk.split('\n')) byLine.set(line, JSON.parse(line));
+  const newLines: string[] = [];
+  for (const { facts, lines } of parcels) {
+    for (const [index, line] of lines.entries()) {
+      if (byLine.has(line)) continue;
+      byLine.set(line, facts[index] as Fact);
+      newLines.push(line);
+    }
+  }
+
+  // Sorting is what makes the rows the same for any order of arrival.
+  const sorted = [...byLine.keys()].sort();
+  const facts = sorted.map((line) => byLine.get(line) as Fact);
+  const replacesStored = chunks.length > 32 + facts.length / 100;
+  const redundant = replacesStored ? redundantFacts(facts) : undefined;
+  const lines = redundant ? sorted.filter((line) => !redundant.has(byLine.get(line) as Fact)) : newLines;
+  try {
+    return { ...deriveGroup(facts), factCount: facts.length - (redundant?.size ?? 0), lines, replacesStored };
+  } catch (error) {
+    throw new PermanentError(`deriving a run failed: ${error instanceof Error ? error.stack : error}`, {
+      cause: error,
+    });
+  }
+}

@@ -1,0 +1,94 @@
+import pLimit from 'p-limit';
+import type { Convention } from '../derive/conventions/convention.js';
+import { messageOf, PermanentError } from '../model/errors.js';
+import type { ExportRequest } from '../model/telemetry.js';
+import type { Database, Transaction } from '../store/database.js';
+import { addBatchEvents, addLogLines, addRecordMarks } from '../store/write/annexes.js';
+import { write } from '../store/write/conflict.js';
+import { groupsToDerive, lockUnderivedGroup, postponeGroup } from '../store/write/groups.js';
+import { foldSummaryChanges } from '../store/write/summaries.js';
+import { Arrivals } from './arrivals.js';
+import { MAX_GROUP_FACTS } from './clusters.js';
+import { applyRecordMarks } from './record-marks.js';
+import { createRequestReader, type RequestReader } from './request-reader.js';
+import { Senders } from './senders.js';
+import { type Update, type UpdateContext, updateGroups } from './update-groups.js';
+
+const RETRY_BROKEN_GROUP_MS = 10 * 60_000;
+
+/** Turns OTLP requests into rows. Every method can be called again with the same input and changes nothing more. */
+export class Tracker {
+  /** When a large group that this replica added to is next due to be derived, in milliseconds. */
+  nextDeriveAt = 0;
+  private readonly senders = new Senders();
+  private readonly read: RequestReader;
+  /** Consecutive requests share runs, so writing two at once would mostly make one of them start over. */
+  private readonly inTurn = pLimit(1);
+
+  constructor(
+    private readonly database: Database,
+    conventions: readonly Convention[],
+    private readonly context: UpdateContext,
+  ) {
+    this.read = createRequestReader(conventions, this.senders);
+  }
+
+  /** Resolves once the requests' facts are committed. */
+  async track(requests: readonly ExportRequest[]): Promise<void> {
+    const arrivals = new Arrivals(this.context.settings.batch_sampling);
+    try {
+      for (const request of requests) this.read(request, arrivals);
+    } catch (error) {
+      throw new PermanentError(`reading the request failed: ${messageOf(error)}`, { cause: error });
+    }
+    const parcels = arrivals.parcels();
+    if (parcels.length === 0) return;
+
+    const { tooLarge } = await this.update(async (transaction) => {
+      await addLogLines(transaction, arrivals.logLines);
+      await addBatchEvents(transaction, arrivals.batchEvents);
+      await addRecordMarks(transaction, arrivals.recordMarks);
+      return updateGroups(transaction, parcels, [], this.context);
+    });
+    if (tooLarge)
+      throw new PermanentError(`trace or run ${tooLarge} is past the limit of ${MAX_GROUP_FACTS} tracked spans`);
+  }
+
+  /** Derives the large groups that are due by `dueBy`. */
+  async deriveWaiting(dueBy: Date | 'infinity'): Promise<void> {
+    if (this.nextDeriveAt <= Date.now()) this.nextDeriveAt = Infinity;
+    for (const id of await groupsToDerive(this.database, dueBy)) {
+      try {
+        await this.update(async (transaction) =>
+          updateGroups(transaction, [], await lockUnderivedGroup(transaction, id), this.context),
+        );
+      } catch (error) {
+        if (error instanceof PermanentError)
+          await postponeGroup(this.database, id, new Date(Date.now() + RETRY_BROKEN_GROUP_MS));
+        throw error;
+      }
+    }
+  }
+
+  async applyWaitingMarks(): Promise<void> {
+    while (await applyRecordMarks(this.database));
+  }
+
+  saveSenders(): Promise<void> {
+    return this.senders.save(this.database);
+  }
+
+  /** Finishes all that was left for later, so that SQL shows everything tracked so far. */
+  async settle(): Promise<void> {
+    await this.deriveWaiting('infinity');
+    await this.applyWaitingMarks();
+    await Promise.all([foldSummaryChanges(this.database), this.saveSenders()]);
+  }
+
+  private async update(work: (transaction: Transaction) => Promise<Update>): Promise<Update> {
+    const update = await this.inTurn(() => write(this.database, work));
+    this.nextDeriveAt = Math.min(this.nextDeriveAt, update.deriveAt);
+    if (update.hasAnchors) await applyRecordMarks(this.database);
+    return update;
+  }
+}
