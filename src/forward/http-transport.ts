@@ -52,7 +52,7 @@ export function createHttpTransport({ address, headers, gzip, timeoutMs, tls }: 
         if (closed) throw new Error('the destination is closed');
         return await post(signal, sent);
       } catch (error) {
-        return { outcome: 'unavailable', message: messageOf(error) };
+        return { outcome: 'unavailable', message: `${messageOf(error).trim()}${hintFor(error)}` };
       }
     },
     close() {
@@ -60,6 +60,12 @@ export function createHttpTransport({ address, headers, gzip, timeoutMs, tls }: 
       agent.destroy();
     },
   };
+}
+
+function hintFor(error: unknown): string {
+  const { code } = error as NodeJS.ErrnoException;
+  if (code === 'HPE_INVALID_CONSTANT') return '; is this its gRPC port? Then the URL starts with grpc://';
+  return code === 'EPROTO' ? '; does it use TLS? If not, the URL starts with http://' : '';
 }
 
 async function readBody(response: IncomingMessage): Promise<Buffer> {
