@@ -1,4 +1,3 @@
-import { statfsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Logger } from 'pino';
 import type { Guard } from '../access/guard.js';
@@ -7,7 +6,6 @@ import { createDestination, type Destination } from '../forward/destination.js';
 import { refuseForwardingToSelf } from '../forward/self-forwarding.js';
 import type { Recipient } from '../journal/consumer.js';
 import { Journal } from '../journal/journal.js';
-import { formatBytes } from '../model/byte-size.js';
 import { messageOf } from '../model/errors.js';
 import type { DestinationProbe, IntakeControl } from '../model/intake.js';
 import { createGrpcReceiver } from '../receive/grpc.js';
@@ -48,13 +46,6 @@ function probe(destination: Destination): Promise<DestinationProbe> {
   );
 }
 
-function warnOfSmallDisk(directory: string, capBytes: number, logger: Logger): void {
-  const { bavail, bsize } = statfsSync(directory);
-  const room = bavail * bsize + statSync(join(directory, 'data.mdb')).size;
-  if (room >= 2 * capBytes) return;
-  logger.warn(`The disk has ${formatBytes(room)} for the journal, which may need twice its cap: lower --journal-size`);
-}
-
 /** Opens the journal, its consumers and then the receivers. */
 export async function startIntake({
   config,
@@ -73,7 +64,6 @@ export async function startIntake({
   const directory = join(config.data_dir, 'journal');
   const journal = new Journal(directory, config.journal, [tracker(track), ...destinations.map(forwarder)], logger);
   teardown.add('the journal', DRAIN_MS + 1000, () => journal.close(DRAIN_MS));
-  warnOfSmallDisk(directory, config.journal.max_size, logger);
 
   const reception = new Reception(config.limits, guard, (request) => journal.append(request), logger);
   const grpc = createGrpcReceiver(reception, tls);

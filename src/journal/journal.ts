@@ -5,7 +5,8 @@ import type { IntakeHealth, ReplayResult, SetAsideEntry } from '../model/intake.
 import { Refusal } from '../model/refusal.js';
 import type { ExportRequest } from '../model/telemetry.js';
 import { Waiters } from '../model/waiters.js';
-import { Checkpoints } from './checkpoints.js';
+import { Capacity } from './capacity.js';
+import { Checkpoints, savedCursors } from './checkpoints.js';
 import { Consumer, type Recipient } from './consumer.js';
 import { Entries, earlier, later, type Position, positionBefore, START } from './entries.js';
 import { SetAside } from './set-aside.js';
@@ -15,13 +16,14 @@ import { Storage } from './storage.js';
 // Some senders give up after 2 s, and some never retry.
 const WAIT_FOR_ROOM_MS = 1000;
 const REST_AFTER_DISK_ERROR_MS = 1000;
-/** The share of the journal that one drop frees, so that drops are few. */
-const DROP_SHARE = 0.05;
+/** The share of the cap that is worth freeing at once. */
+const STEP = 0.05;
 
 /** Keeps each acknowledged request on disk until the tracker and every destination have passed it. */
 export class Journal {
   readonly #settings: JournalSettings;
   readonly #storage: Storage;
+  readonly #capacity: Capacity;
   readonly #checkpoints: Checkpoints;
   readonly #entries: Entries;
   readonly #setAside: SetAside;
@@ -34,11 +36,12 @@ export class Journal {
   constructor(path: string, settings: JournalSettings, recipients: [Recipient, ...Recipient[]], logger: Logger) {
     this.#settings = settings;
     this.#storage = new Storage(path);
-    this.#checkpoints = new Checkpoints(this.#storage, logger);
+    this.#capacity = new Capacity(path, settings.max_size, logger);
     this.#setAside = new SetAside(this.#storage, settings.set_aside_size);
-    const saved = this.#checkpoints.saved();
+    const saved = savedCursors(this.#storage);
     const entries = new Entries(this.#storage, [...saved.values()].reduce(later, START), () => this.#wake());
     this.#entries = entries;
+    this.#checkpoints = new Checkpoints(this.#storage, entries, () => this.#cursors(), logger);
 
     // A new destination starts at the oldest entry held, so mending a mistyped URL keeps its backlog.
     const oldest = saved.size > 0 ? [...saved.values()].reduce(earlier) : START;
@@ -68,9 +71,7 @@ export class Journal {
     try {
       await this.#entries.append(request);
     } catch (error) {
-      const refusal = new Refusal('disk_error', `cannot write to the journal: ${messageOf(error)}`);
-      // A disk smaller than the cap must not let a dead destination stop tracking either.
-      if (!this.#diskError || Date.now() >= this.#diskError.until) this.#dropForDeadDestinations(this.#bytes() - size);
+      const refusal = new Refusal('disk_error', `cannot write to the journal (is the disk full?): ${messageOf(error)}`);
       this.#diskError = { refusal, until: Date.now() + REST_AFTER_DISK_ERROR_MS };
       throw refusal;
     }
@@ -88,7 +89,7 @@ export class Journal {
   health(): Pick<IntakeHealth, 'journal' | 'setAside' | 'consumers'> {
     const entries = this.#entries.head.sequence - this.#slowest().cursor.sequence;
     return {
-      journal: { entries, bytes: this.#bytes(), capBytes: this.#settings.max_size },
+      journal: { entries, bytes: this.#bytes(), capBytes: this.#capacity.bytes },
       setAside: this.#setAside.totals(),
       consumers: this.#consumers.map((consumer) => consumer.health()),
     };
@@ -122,7 +123,7 @@ export class Journal {
       cursor.offset === this.#entries.head.offset || record.failingSince !== undefined;
     await this.#waiters.until(() => this.#consumers.every(isDone), drainMs);
     for (const consumer of this.#consumers) consumer.stop();
-    await this.#checkpoints.close(this.#entries, this.#cursors());
+    await this.#checkpoints.close();
     await this.#storage.close();
   }
 
@@ -132,7 +133,10 @@ export class Journal {
 
   #changed(): void {
     this.#changes += 1;
-    this.#checkpoints.saveSoon(this.#entries, () => this.#cursors());
+    const released = this.#slowest().cursor.offset - this.#checkpoints.removedBefore;
+    // Space is reused only after a save, so the file would outgrow the cap if a fast stream waited for the timer.
+    if (released > this.#capacity.bytes * STEP) void this.#checkpoints.save();
+    else this.#checkpoints.saveSoon();
     this.#waiters.notify();
   }
 
@@ -151,12 +155,12 @@ export class Journal {
   /** An empty journal takes a request of any size, or one larger than the cap would be retried for ever. */
   #fits(size: number): boolean {
     const held = this.#bytes() + this.#entries.pendingBytes;
-    return held === 0 || held + size <= this.#settings.max_size;
+    return held === 0 || held + size <= this.#capacity.bytes;
   }
 
   #makeRoom(size: number): boolean {
     if (this.#fits(size)) return true;
-    this.#dropForDeadDestinations(this.#settings.max_size - this.#entries.pendingBytes - size);
+    this.#dropForDeadDestinations(this.#capacity.bytes - this.#entries.pendingBytes - size);
     return this.#fits(size);
   }
 
@@ -169,14 +173,14 @@ export class Journal {
     );
     if (dead.length === 0) return;
     const { head } = this.#entries;
-    const firstKept = this.#entries.keyFrom(head.offset - bytes * (1 - DROP_SHARE));
+    const firstKept = this.#entries.keyFrom(head.offset - bytes * (1 - STEP));
     const living = this.#consumers.filter((consumer) => !dead.includes(consumer)).map(({ cursor }) => cursor);
     const position = living.reduce(earlier, firstKept ? positionBefore(firstKept) : head);
     for (const consumer of dead) consumer.dropBefore(position);
   }
 
   #full(): Refusal {
-    const cap = formatBytes(this.#settings.max_size);
+    const cap = formatBytes(this.#capacity.bytes);
     return new Refusal('journal_full', `the journal is full (${cap}): ${this.#slowest().recipient.name} is behind`);
   }
 }
