@@ -1,6 +1,7 @@
+import { readFileSync } from 'node:fs';
 import type { IncomingMessage } from 'node:http';
 import { text } from 'node:stream/consumers';
-import { type Command, Option } from 'commander';
+import { type Command, type CommandOptions, Option } from 'commander';
 import type { ErrorReply } from '../model/api/common.js';
 import type { GetRoute, PostRoute, RouteInput, RouteReply } from '../model/api/routes.js';
 import { routeUrl } from '../model/api/url.js';
@@ -38,9 +39,9 @@ export function urlOption(): Option {
 }
 
 /** A subcommand that takes `--url` and `--json`. */
-export function reportCommand(program: Command, nameAndArguments: string, description: string): Command {
+export function reportCommand(program: Command, nameAndArguments: string, description: string, options?: CommandOptions): Command {
   return program
-    .command(nameAndArguments)
+    .command(nameAndArguments, options)
     .description(description)
     .addOption(urlOption())
     .option('--json', 'print JSON');
@@ -90,12 +91,21 @@ async function send(
   return new Promise((resolve, reject) => {
     const outgoing = request(
       base,
-      { method, path: base.pathname.replace(/\/$/, '') + path, headers, timeout },
+      { method, path: base.pathname.replace(/\/$/, '') + path, headers, timeout, cert: readPem('RUNSPAN_CLIENT_CERT'), key: readPem('RUNSPAN_CLIENT_KEY') },
       resolve,
     );
     outgoing.on('timeout', () => outgoing.destroy(new Error(`no answer in ${timeout / 1000} s`)));
     outgoing.on('error', reject).end(body && JSON.stringify(body));
   });
+}
+
+function readPem(variable: string): Buffer | undefined {
+  const path = process.env[variable];
+  try {
+    return path ? readFileSync(path) : undefined;
+  } catch (error) {
+    throw new ApiError(`cannot read ${variable}: ${messageOf(error)}`);
+  }
 }
 
 function readReply<Reply>(base: URL, { statusCode, headers }: IncomingMessage, body: string): Reply {

@@ -13,6 +13,7 @@ const REFUSAL_ADVICE: Record<string, string> = {
   overloaded: 'Senders retry these. If it goes on, add a replica.',
   journal_full: 'Mend whichever of the database and the destinations is behind, or raise the cap of the journal.',
   disk_error: 'Check the space and permissions of the data directory.',
+  internal: "This is a fault in runspan. The server's log has the details.",
 } satisfies Record<RefusalReason, string>;
 
 type Check = (findings: Findings, isRecent: (at: string) => boolean) => string | false | null | undefined;
@@ -41,11 +42,11 @@ const CHECKS: readonly Check[] = [
     return down && `Cannot forward to ${down.name} (${down.error}). Start it, or correct its address.`;
   },
   ({ set_aside: [entry] }) =>
-    entry && `${entry.consumer} set a request aside (${entry.reason}). Mend the cause, then run \`runspan replay\`.`,
-  ({ unattached: { groups }, has_runs }, isRecent) =>
-    groups[0] &&
-    (!has_runs || isRecent(groups[0].heard_at)) &&
-    'Some spans belong to no run. If their step is still going, wait for it to end. Otherwise give them pipeline.run_id, or make them children of a span in the run.',
+    entry && `${entry.consumer} set a request aside (${entry.reason}). Mend the cause, then run \`runspan set-aside replay\`.`,
+  ({ unattached: { items: [item] }, has_runs }, isRecent) =>
+    item &&
+    (!has_runs || isRecent(item.heard_at)) &&
+    `Some spans belong to no run (${item.reason}). If their step is still going, wait for it to end. Otherwise give them pipeline.run_id, or make them children of a span in the run.`,
   ({ senders }, isRecent) => {
     const sender = senders.find(({ last_problem, heard_at }) => last_problem && isRecent(heard_at));
     return sender && `Mend this in ${sender.service}: ${sender.last_problem}`;

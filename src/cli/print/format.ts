@@ -62,6 +62,11 @@ export function time(iso: Maybe<string>): string | null {
   return fancy(local.slice(0, 19).replace('T', ' '), `${iso.slice(0, 19)}Z`);
 }
 
+/** The time of day for a terminal, where the date is printed nearby. */
+export function clock(iso: string): string {
+  return fancy(time(iso).slice(11), iso);
+}
+
 export function text(value: Maybe<string>): string | null {
   return value ? plain(value) : null;
 }
@@ -71,11 +76,10 @@ export function withEnvironment(name: string, environment: string | null): strin
 }
 
 /** Counters that are not zero, as `name=value`. */
-export function counters(stats: Maybe<Record<string, number>>): string {
+export function counters(stats: Maybe<Record<string, number>>): string[] {
   return Object.entries(stats ?? {})
     .filter(([, value]) => value !== 0)
-    .map(([name, value]) => `${plain(name)}=${count(value)}`)
-    .join(' ');
+    .map(([name, value]) => `${plain(name)}=${count(value)}`);
 }
 
 /** A total of 0 means that it is not known. */

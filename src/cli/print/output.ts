@@ -1,4 +1,4 @@
-import { plain, plainJson } from './text.js';
+import { colors, plain, plainJson } from './text.js';
 
 export function printLines(lines: readonly string[]): void {
   if (lines.length > 0) process.stdout.write(`${lines.join('\n')}\n`);
@@ -12,4 +12,14 @@ export function output<Data>(options: { json?: boolean }, data: Data, render: (d
 /** A remark for the person at the terminal, kept out of what a pipe receives. */
 export function note(text: string): void {
   process.stderr.write(`${plain(text)}\n`);
+}
+
+/** Prints part of a long output at the reader's pace. False once the reader has gone. */
+export function printPart(text: string): Promise<boolean> {
+  return new Promise((resolve) => process.stdout.write(text, (error) => resolve(!error)));
+}
+
+/** A legend or tip below a table. Only a terminal gets it. */
+export function hint(text: string): void {
+  if (process.stdout.isTTY) printLines([colors.dim(text)]);
 }

@@ -14,7 +14,7 @@ export interface Column<Row> {
 const GAP = '  ';
 const NARROWEST = 16;
 
-function widthOf(text: string): number {
+export function widthOf(text: string): number {
   return /^[ -~─-╿]*$/.test(text) ? text.length : stringWidth(text);
 }
 
@@ -29,7 +29,7 @@ export function cutTo(text: string, width: number): string {
 }
 
 /** A header line, then one line for each row, in aligned columns with no borders. */
-export function table<Row>(columns: readonly Column<Row>[], rows: readonly Row[]): string[] {
+export function table<Row>(columns: readonly Column<NoInfer<Row>>[], rows: readonly Row[]): string[] {
   if (rows.length === 0) return [];
   const filled = columns
     .map((column) => ({ column, cells: rows.map((row) => column.cell(row) ?? '') }))
@@ -70,11 +70,30 @@ export function table<Row>(columns: readonly Column<Row>[], rows: readonly Row[]
   return [colors.dim(line(({ column }) => column.title)), ...body];
 }
 
-/** Labelled values, one a line. Those with no value are left out. */
-export function facts(entries: readonly (readonly [string, string | null | undefined | false])[]): string[] {
+/** Joins parts into lines of at most `width`, never splitting a part. */
+export function wrap(parts: readonly string[], width: number, gap: string = GAP): string[] {
+  const lines: string[][] = [];
+  let room = -1;
+  for (const part of parts) {
+    if (widthOf(part) > room) {
+      lines.push([]);
+      room = width;
+    }
+    lines.at(-1)?.push(part);
+    room -= widthOf(part) + gap.length;
+  }
+  return lines.map((line) => line.join(gap));
+}
+
+type FactValue = string | readonly string[] | null | undefined | false;
+
+/** Labelled values, each a line or several. Those with no value are left out. */
+export function facts(entries: readonly (readonly [label: string, value: FactValue])[]): string[] {
   const known = entries.filter(([, value]) => value);
-  const width = Math.max(...known.map(([label]) => label.length));
-  return known.map(([label, value]) => `${colors.dim(label.padEnd(width))}${GAP}${value}`);
+  const width = known.reduce((most, [label]) => Math.max(most, label.length), 0);
+  return known.flatMap(([label, value]) =>
+    [value].flat().map((line, index) => `${colors.dim((index === 0 ? label : '').padEnd(width))}${GAP}${line}`),
+  );
 }
 
 /** A titled block after a blank line, or nothing if it is empty. */

@@ -14,9 +14,7 @@ export type Sender = z.infer<typeof sender>;
 
 export const unattached = z.object({
   count: z.number().describe('Spans and log records that belong to no run yet'),
-  groups: z
-    .array(z.object({ trace_id: z.string().nullable(), count: z.number(), heard_at: time, items: z.array(z.string()) }))
-    .describe('The latest 20 traces that have any'),
+  items: z.array(z.object({ kind: z.string(), name: z.string().nullable(), service: z.string().nullable(), trace_id: z.string().nullable(), reason: z.string(), heard_at: time })).describe('The latest 20'),
 });
 export type Unattached = z.infer<typeof unattached>;
 

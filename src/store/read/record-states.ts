@@ -14,6 +14,8 @@ export interface RecordState {
   stage: string;
   status: Status;
   stages_completed: string[];
+  /** As text: it does not fit a double. */
+  progress: string;
 }
 
 /** Holds for `records` and `record_counts` alike. */
@@ -41,8 +43,8 @@ export function matchesRecord(selection: RecordSelection): Fragment {
 export function readRecordStates(database: Sql, selection: RecordSelection): Promise<RecordState[]> {
   return select(
     database,
-    sql`SELECT pipeline, environment, stage, status, stages_completed FROM runspan.record_counts
-      WHERE ${inState(selection)} GROUP BY 1, 2, 3, 4, 5 HAVING sum(count) > 0`,
+    sql`SELECT pipeline, environment, stage, status, stages_completed, progress::text FROM runspan.record_counts
+      WHERE ${inState(selection)} GROUP BY 1, 2, 3, 4, 5, 6 HAVING sum(count) > 0`,
   );
 }
 

@@ -51,12 +51,12 @@ const WALKS = {
       sql`last_sync <= ${at} AND (last_sync < ${at} OR (record_id, pipeline, environment) > (${id}, ${pipeline}, ${environment}))`,
   },
   progress: {
-    stretch: ({ pipeline, environment, stages_completed }) => ({
+    stretch: ({ pipeline, environment, stages_completed, progress }) => ({
       label: [pipeline, environment, stages_completed],
-      // `= ANY` keeps `pipeline` in the order, so that the planner cannot walk the primary key instead.
-      condition: sql`pipeline = ANY (${[pipeline]}) AND environment = ${environment} AND stages_completed = ${stages_completed}`,
+      // `= ANY` keeps `progress` in the order, so that the planner cannot walk the primary key instead.
+      condition: sql`progress = ANY (${[progress]})`,
     }),
-    order: sql`pipeline, record_id`,
+    order: sql`progress, record_id`,
     after: ([, id]) => sql`record_id > ${id}`,
   },
 } satisfies Record<string, Walk>;

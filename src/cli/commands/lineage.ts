@@ -1,0 +1,56 @@
+import { type Command, Option } from 'commander';
+import type { Graph, LineageQuery } from '../../model/api/lineage.js';
+import { UserError } from '../../model/errors.js';
+import { environmentOption, pipelineOption, positiveInteger, type Scope } from '../arguments.js';
+import { ApiError, type Client, createClient, type ReportOptions, reportCommand } from '../client.js';
+import { renderGraph, renderMermaid } from '../print/graph.js';
+import { note, output } from '../print/output.js';
+import { chooseRun } from '../requests.js';
+
+interface Options extends ReportOptions, Scope, LineageQuery {
+  asset?: string;
+  format: 'ascii' | 'mermaid' | 'json';
+}
+
+export function register(program: Command): void {
+  reportCommand(program, 'lineage', "draw a run's graph, or an asset's upstream and downstream")
+    .argument('[name]', 'an asset, or else a run (default: the latest run)')
+    .option('--asset <name>', 'an asset, never a run')
+    .addOption(pipelineOption('take the latest run of this pipeline'))
+    .addOption(environmentOption('the environment, where there are several'))
+    .addOption(
+      new Option('--direction <way>', 'for an asset').choices(['upstream', 'downstream', 'both']).default('both'),
+    )
+    .option('--depth <hops>', 'for an asset, how far to go', positiveInteger)
+    .addOption(
+      new Option('--format <format>', 'how to print it').choices(['ascii', 'mermaid', 'json']).default('ascii'),
+    )
+    .action(lineage);
+}
+
+async function lineage(name: string | undefined, options: Options): Promise<void> {
+  if (name !== undefined && options.asset !== undefined) throw new UserError('give a name or --asset, not both');
+  const graph = await fetchGraph(createClient(options), name, options);
+  const json = options.json || options.format === 'json';
+  output({ json }, graph, options.format === 'mermaid' ? renderMermaid : renderGraph);
+  if (graph.nodes.length === 0) note('The run has no steps or assets.');
+}
+
+async function fetchGraph(client: Client, name: string | undefined, options: Options): Promise<Graph> {
+  const { environment, direction, depth } = options;
+  const ofAsset = (asset: string): Promise<Graph> =>
+    client.get('/assets/:asset/lineage', { asset, environment, direction, depth });
+  const ofRun = (run: string): Promise<Graph> => client.get('/runs/:run/lineage', { run });
+  if (options.asset !== undefined) return ofAsset(options.asset);
+  if (name === undefined) return ofRun(await chooseRun(client, name, options));
+  const graph = (await unlessMissing(ofAsset(name))) ?? (await unlessMissing(ofRun(name)));
+  if (!graph) throw new UserError(`no asset or run "${name}"`);
+  return graph;
+}
+
+function unlessMissing(request: Promise<Graph>): Promise<Graph | undefined> {
+  return request.catch((error: unknown) => {
+    if (error instanceof ApiError && error.status === 404) return undefined;
+    throw error;
+  });
+}

@@ -1,0 +1,100 @@
+import type { DoctorReply, IntakeStatus, SetAsideRow } from '../../model/api/doctor.js';
+import * as format from './format.js';
+import { facts, section, table, wrap } from './table.js';
+import { colors, plain, screenWidth } from './text.js';
+
+
+function consumerState({ error, waiting_requests, lag_seconds, dropped_requests }: IntakeStatus['tracker']): string {
+  return [
+    error ? colors.red(plain(error)) : colors.green('working'),
+    waiting_requests > 0 && `${format.plural(waiting_requests, 'request')} waiting for ${format.duration(lag_seconds)}`,
+    dropped_requests > 0 && colors.red(`${format.plural(dropped_requests, 'request')} dropped`),
+  ]
+    .filter(Boolean)
+    .join('; ');
+}
+
+function serverFacts({ intake, database_error }: DoctorReply): string[] {
+  const { accepted, journal, discarded_metrics_requests: metrics } = intake;
+  const last = accepted.last_at ? `, the last at ${format.time(accepted.last_at)}` : '';
+  return facts([
+    ['Started', format.time(intake.started_at)],
+    ['Listening', `OTLP over gRPC on port ${intake.grpc_port}, and over HTTP on port ${intake.http_port}`],
+    ['Accepted', `${format.plural(accepted.spans, 'span')} and ${format.plural(accepted.logs, 'log record')}${last}`],
+    ['Discarded', metrics > 0 && format.plural(metrics, 'metrics request')],
+    [
+      'Journal',
+      `${format.plural(journal.requests, 'request')}, ${format.percent((100 * journal.bytes) / journal.cap_bytes)} full`,
+    ],
+    ['Database', database_error ? colors.red(plain(database_error)) : consumerState(intake.tracker)],
+  ]);
+}
+
+function senderLines({ senders }: DoctorReply): string[] {
+  return table(
+    [
+      { title: 'SERVICE', cell: (row) => format.text(row.service) },
+      { title: 'SCOPE', cell: (row) => format.text(row.scope) },
+      { title: 'SIGNAL', cell: (row) => row.signal },
+      { title: 'CONVENTION', cell: (row) => format.text(row.convention) ?? colors.dim('none') },
+      { title: 'COUNT', cell: (row) => format.count(row.count), right: true },
+      { title: 'HEARD', cell: (row) => format.time(row.heard_at) },
+      { title: 'PROBLEM', cell: (row) => format.text(row.last_problem), shrinks: true, paint: colors.yellow },
+    ],
+    senders,
+  );
+}
+
+export function setAsideTable(entries: readonly SetAsideRow[]): string[] {
+  return table(
+    [
+      { title: 'ID', cell: (row) => String(row.id), right: true },
+      { title: 'BY', cell: (row) => plain(row.consumer) },
+      { title: 'SIGNAL', cell: (row) => row.signal },
+      { title: 'RECEIVED', cell: (row) => format.time(row.received_at) },
+      { title: 'REASON', cell: (row) => plain(row.reason) },
+    ],
+    entries,
+  );
+}
+
+function troubleSections({ intake, unattached, set_aside }: DoctorReply): string[] {
+  const loose = table(
+    [
+      { title: 'KIND', cell: (row) => row.kind },
+      { title: 'NAME', cell: (row) => format.text(row.name) },
+      { title: 'SERVICE', cell: (row) => format.text(row.service) },
+      { title: 'TRACE', cell: (row) => row.trace_id },
+      { title: 'HEARD', cell: (row) => format.time(row.heard_at) },
+      { title: 'REASON', cell: (row) => format.text(row.reason) },
+    ],
+    unattached.items,
+  );
+  const refused = table(
+    [
+      { title: 'REASON', cell: (row) => row.reason },
+      { title: 'COUNT', cell: (row) => format.count(row.count), right: true },
+      { title: 'LAST', cell: (row) => format.time(row.at) },
+      { title: 'MESSAGE', cell: (row) => plain(row.message) },
+    ],
+    intake.refused,
+  );
+  return [
+    ...section(`In no run (${format.count(unattached.count)})`, loose),
+    ...section('Refused', refused),
+    ...section(`Set aside (${format.count(intake.set_aside_requests)})`, setAsideTable(set_aside)),
+  ];
+}
+
+export function renderDoctor(report: DoctorReply): string[] {
+  const destinations = facts(report.intake.destinations.map((row) => [plain(row.name), consumerState(row)]));
+  const paint = report.healthy ? colors.green : colors.yellow;
+  const advice = wrap(plain(report.next).split(' '), screenWidth(), ' ').map((line) => paint(line));
+  return [
+    ...serverFacts(report),
+    ...section('Senders', senderLines(report)),
+    ...section('Destinations', destinations),
+    ...troubleSections(report),
+    ...section('Next', advice),
+  ];
+}

@@ -1,0 +1,108 @@
+import type { Graph, GraphNode } from '../../model/api/lineage.js';
+import { groupBy } from '../../model/graph.js';
+import * as format from './format.js';
+import { shortId } from './runs.js';
+import { section, table } from './table.js';
+import { colors, plain } from './text.js';
+import { treeGuides } from './tree-guides.js';
+
+type End = 'from' | 'to';
+
+interface Row {
+  node: GraphNode;
+  depth: number;
+  /** Reached before by another way, so what follows it is not printed again. */
+  repeated: boolean;
+}
+
+/** Depth first from each root that an earlier one has not reached. */
+function unfold(graph: Graph, roots: readonly GraphNode[], from: End, to: End): Row[] {
+  const nodes = new Map(graph.nodes.map((node) => [node.id, node]));
+  const next = groupBy(
+    graph.edges,
+    (edge) => edge[from],
+    (edge) => nodes.get(edge[to]) as GraphNode,
+  );
+  const seen = new Set<GraphNode>();
+  const rows: Row[] = [];
+  const stack = roots.map((node) => ({ node, depth: 0 })).reverse();
+  for (let entry = stack.pop(); entry; entry = stack.pop()) {
+    const { node, depth } = entry;
+    const repeated = seen.has(node);
+    if (!repeated || depth > 0) rows.push({ node, depth, repeated });
+    if (repeated) continue;
+    seen.add(node);
+    for (const following of next.get(node.id)?.toReversed() ?? []) stack.push({ node: following, depth: depth + 1 });
+  }
+  return rows;
+}
+
+function nameOf(node: GraphNode): string {
+  return plain(node.name) + (node.run_id ? ` of run ${shortId(node.run_id)}` : '');
+}
+
+function drawRows(rows: readonly Row[], withPipelines: boolean): string[] {
+  const guides = treeGuides(rows.map(({ depth }) => depth));
+  const once =
+    (cell: (node: GraphNode) => string | null) =>
+    ([, { node, repeated }]: [number, Row]): string | null =>
+      repeated ? null : cell(node);
+  const name = ([index, { node, repeated }]: [number, Row]): string =>
+    colors.dim(guides[index]?.branch ?? '') + (repeated ? colors.dim(`${nameOf(node)} (see above)`) : nameOf(node));
+  return table(
+    [
+      { title: 'NAME', cell: name },
+      { title: 'KIND', cell: ([, { node }]) => node.kind, paint: colors.dim },
+      { title: 'PIPELINE', cell: once((node) => (withPipelines ? format.text(node.pipeline) : null)) },
+      { title: 'STATUS', cell: once((node) => format.status(node.status)) },
+      { title: 'ROWS', cell: once((node) => format.count(node.rows)), right: true },
+      { title: 'QUALITY', cell: once((node) => format.percent(node.quality_score)), right: true },
+    ],
+    [...rows.entries()],
+  );
+}
+
+export function renderGraph(graph: Graph): string[] {
+  const focus = graph.nodes.find(({ id }) => id === graph.focus);
+  if (!focus) {
+    const fed = new Set(graph.edges.map(({ to }) => to));
+    // Nodes on a cycle have no root, so all are offered after the true roots.
+    const roots = [...graph.nodes.filter(({ id }) => !fed.has(id)), ...graph.nodes];
+    return drawRows(unfold(graph, roots, 'from', 'to'), false);
+  }
+  const sides = [
+    ['Upstream: what it is built from', unfold(graph, [focus], 'to', 'from')],
+    ['Downstream: what is built from it', unfold(graph, [focus], 'from', 'to')],
+  ] as const;
+  const lines = sides.flatMap(([title, rows]) => section(title, rows.length > 1 ? drawRows(rows, true) : []));
+  return lines.length > 0 ? lines.slice(1) : drawRows(sides[0][1], true);
+}
+
+const SHAPES: Record<GraphNode['kind'], [open: string, close: string]> = {
+  step: ['[', ']'],
+  asset: ['[(', ')]'],
+  source: ['[/', '/]'],
+};
+
+/** Mermaid reads quotes, HTML, Markdown, maths, icons (`fa:`) and directives in a label, so all else is an entity. */
+function mermaidText(text: string): string {
+  return plain(text).replace(
+    /[^\p{L}\p{N} _./,-]|(?<![\p{L}\p{N}])_/gu,
+    (character) => `#${character.codePointAt(0)};`,
+  );
+}
+
+export function renderMermaid({ nodes, edges }: Graph): string[] {
+  const keys = new Map(nodes.map(({ id }, index) => [id, `n${index}`]));
+  const boxes = nodes.map(({ id, kind, name, status, run_id }) => {
+    const [open, close] = SHAPES[kind];
+    const label = `${name}${run_id ? ` of run ${run_id}` : ''}${status && status !== 'SUCCESS' ? ` - ${status}` : ''}`;
+    return `  ${keys.get(id)}${open}"${mermaidText(label) || ' '}"${close}${status === 'FAILED' ? ':::failed' : ''}`;
+  });
+  return [
+    'flowchart LR',
+    ...boxes,
+    ...edges.map(({ from, to }) => `  ${keys.get(from)} --> ${keys.get(to)}`),
+    '  classDef failed stroke:#d1242f,stroke-width:2px',
+  ];
+}

@@ -1,0 +1,138 @@
+import type { Edge, RunDetail, TreeNode } from '../../model/api/run-detail.js';
+import { groupBy } from '../../model/graph.js';
+import { foldMapped } from '../../model/node.js';
+import * as format from './format.js';
+import { shortId } from './runs.js';
+import { cutTo, table, widthOf, wrap } from './table.js';
+import { colors, plain, plainLines, screenWidth } from './text.js';
+import { treeGuides } from './tree-guides.js';
+
+const FOLD_FROM = 6;
+const UPSTREAMS_SHOWN = 4;
+const ERROR_LINES = 3;
+const LONGEST_NAME = 60;
+
+type Row = TreeNode & { folded?: number };
+
+function isUneventful(node: TreeNode): boolean {
+  return ['SUCCESS', 'PASS', 'SKIPPED', 'PENDING'].includes(node.status) && node.attempts <= 1;
+}
+
+/** Many instances of a mapped step become one row, except those in which anything went wrong. */
+function foldRows(nodes: readonly TreeNode[]): Row[] {
+  const eventful = new Set<string | null>();
+  for (const node of nodes.toReversed()) {
+    if (!isUneventful(node) || eventful.has(node.id)) eventful.add(node.id).add(node.parent);
+  }
+  const keyOf = (node: TreeNode): string => `${node.parent}\0${node.status}\0${foldMapped(node.name)}`;
+  const quiet = nodes.filter((node) => node.kind === 'step' && !eventful.has(node.id));
+  const groups = groupBy(quiet, keyOf, (node) => node);
+
+  const hidden = new Set<string | null>();
+  return nodes.flatMap((node): Row | [] => {
+    const group = node.kind === 'step' && !eventful.has(node.id) ? (groups.get(keyOf(node)) ?? []) : [];
+    if (!hidden.has(node.parent) && group.length < FOLD_FROM) return node;
+    hidden.add(node.id);
+    return hidden.has(node.parent) || group[0] !== node ? [] : merge(node, group);
+  });
+}
+
+function merge(first: TreeNode, instances: readonly TreeNode[]): Row {
+  const stats = new Map<string, number>();
+  let longest: number | null = null;
+  for (const instance of instances) {
+    for (const [name, value] of Object.entries(instance.stats ?? {})) stats.set(name, (stats.get(name) ?? 0) + value);
+    if (instance.duration_seconds !== null) longest = Math.max(longest ?? 0, instance.duration_seconds);
+  }
+  const unshared = { progress_done: undefined, progress_total: undefined };
+  return {
+    ...first,
+    ...unshared,
+    folded: instances.length,
+    duration_seconds: longest,
+    stats: Object.fromEntries(stats),
+  };
+}
+
+function label(row: Row): string {
+  const name = row.folded ? `${foldMapped(row.name)} x${row.folded}` : row.name;
+  const shown = Number.isFinite(screenWidth()) ? cutTo(plain(name), LONGEST_NAME) : plain(name);
+  return row.kind === 'step' ? shown : `${colors.dim(row.kind)} ${shown}`;
+}
+
+function listUpstreams(edges: readonly Edge[], all: boolean): string {
+  const names = edges.map(
+    ({ upstream_step: step, upstream_run_id: run }) => plain(step) + (run ? ` of run ${shortId(run)}` : ''),
+  );
+  const shown = all || names.length <= UPSTREAMS_SHOWN ? names : names.slice(0, UPSTREAMS_SHOWN - 1);
+  return `after ${shown.join(', ')}${shown.length < names.length ? ` and ${names.length - shown.length} more` : ''}`;
+}
+
+function details(row: Row, upstreams: readonly Edge[] | undefined, all: boolean): string[] {
+  const progress = format.progress(row.progress_done, row.progress_total);
+  const parts = [
+    row.attempts > 1 && colors.yellow(`${row.attempts} attempts`),
+    progress && colors.cyan(progress),
+    ...format.counters(row.stats),
+    row.quality?.score != null && `quality=${format.percent(row.quality.score)}`,
+    row.watermark_value && `watermark=${plain(row.watermark_value)}`,
+    row.kind === 'check' && row.asset && row.parent !== `asset:${row.asset}` && `on ${plain(row.asset)}`,
+    upstreams && colors.dim(listUpstreams(upstreams, all)),
+  ];
+  return parts.filter((part) => typeof part === 'string' && part !== '') as string[];
+}
+
+export function messageLines(message: string, all: boolean): string[] {
+  const lines = plainLines(message);
+  if (all || lines.length <= ERROR_LINES + 1) return lines;
+  // The end of a traceback says what went wrong.
+  return [lines[0] ?? '', `(${lines.length - ERROR_LINES} more lines; see --all)`, ...lines.slice(1 - ERROR_LINES)];
+}
+
+function remarks(row: Row, repeatsChild: boolean, all: boolean): string[] {
+  const paint = row.status === 'FAILED' || row.status === 'FAIL' ? colors.red : colors.yellow;
+  const earlier = (row.attempt_history ?? []).slice(0, -1).map(({ status, error }, index) => {
+    const reason = error ? `: ${plainLines(error).at(-1)}` : '';
+    return colors.dim(`attempt ${index + 1} ${status}${reason}`);
+  });
+  return [
+    ...earlier,
+    ...(row.error && !repeatsChild ? messageLines(row.error, all).map((line) => paint(line)) : []),
+    ...(row.problems ?? []).map((problem) => colors.yellow(`problem: ${plain(problem)}`)),
+  ];
+}
+
+export function runTree({ nodes, edges }: RunDetail, all: boolean): string[] {
+  const rows: Row[] = all ? nodes : foldRows(nodes);
+  const guides = treeGuides(rows.map((row) => row.depth));
+  const upstreams = groupBy(
+    edges,
+    (edge) => `step:${edge.step}`,
+    (edge) => edge,
+  );
+  const childErrors = new Set(rows.map((row) => `${row.parent}\0${row.error}`));
+  const [header, ...lines] = table<[number, Row]>(
+    [
+      { title: 'STEP', cell: ([index, row]) => colors.dim(guides[index]?.branch ?? '') + label(row) },
+      { title: 'STATUS', cell: ([, row]) => format.status(row.status, row.status_source) },
+      { title: 'DURATION', cell: ([, row]) => format.duration(row.duration_seconds), right: true },
+    ],
+    [...rows.entries()],
+  );
+  if (!header) return [];
+
+  const margin = lines.reduce((most, line) => Math.max(most, widthOf(line)), 0) + 2;
+  const padded = (start: string, rest = ''): string =>
+    (start + ' '.repeat(Math.max(1, margin - widthOf(start))) + rest).trimEnd();
+  const body = rows.flatMap((row, index) => {
+    const stem = colors.dim(guides[index]?.stem ?? '');
+    const [first, ...rest] = wrap(details(row, upstreams.get(row.id), all), screenWidth() - margin);
+    const remarkLines = remarks(row, childErrors.has(`${row.id}\0${row.error}`), all);
+    return [
+      padded(lines[index] ?? '', first),
+      ...rest.map((line) => padded(stem, line)),
+      ...remarkLines.map((line) => stem + line),
+    ];
+  });
+  return [header, ...body];
+}
