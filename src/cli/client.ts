@@ -39,7 +39,12 @@ export function urlOption(): Option {
 }
 
 /** A subcommand that takes `--url` and `--json`. */
-export function reportCommand(program: Command, nameAndArguments: string, description: string, options?: CommandOptions): Command {
+export function reportCommand(
+  program: Command,
+  nameAndArguments: string,
+  description: string,
+  options?: CommandOptions,
+): Command {
   return program
     .command(nameAndArguments, options)
     .description(description)
@@ -91,7 +96,14 @@ async function send(
   return new Promise((resolve, reject) => {
     const outgoing = request(
       base,
-      { method, path: base.pathname.replace(/\/$/, '') + path, headers, timeout, cert: readPem('RUNSPAN_CLIENT_CERT'), key: readPem('RUNSPAN_CLIENT_KEY') },
+      {
+        method,
+        path: base.pathname.replace(/\/$/, '') + path,
+        headers,
+        timeout,
+        cert: readPem('RUNSPAN_CLIENT_CERT'),
+        key: readPem('RUNSPAN_CLIENT_KEY'),
+      },
       resolve,
     );
     outgoing.on('timeout', () => outgoing.destroy(new Error(`no answer in ${timeout / 1000} s`)));

@@ -42,8 +42,17 @@ const CHECKS: readonly Check[] = [
     return down && `Cannot forward to ${down.name} (${down.error}). Start it, or correct its address.`;
   },
   ({ set_aside: [entry] }) =>
-    entry && `${entry.consumer} set a request aside (${entry.reason}). Mend the cause, then run \`runspan set-aside replay\`.`,
-  ({ unattached: { items: [item] }, has_runs }, isRecent) =>
+    entry &&
+    `${entry.consumer} set a request aside (${entry.reason}). Mend the cause, then run \`runspan set-aside replay\`.`,
+  (
+    {
+      unattached: {
+        items: [item],
+      },
+      has_runs,
+    },
+    isRecent,
+  ) =>
     item &&
     (!has_runs || isRecent(item.heard_at)) &&
     `Some spans belong to no run (${item.reason}). If their step is still going, wait for it to end. Otherwise give them pipeline.run_id, or make them children of a span in the run.`,

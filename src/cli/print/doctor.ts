@@ -3,7 +3,6 @@ import * as format from './format.js';
 import { facts, section, table, wrap } from './table.js';
 import { colors, plain, screenWidth } from './text.js';
 
-
 function consumerState({ error, waiting_requests, lag_seconds, dropped_requests }: IntakeStatus['tracker']): string {
   return [
     error ? colors.red(plain(error)) : colors.green('working'),
