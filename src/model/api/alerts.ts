@@ -1,34 +1,6 @@
 import { z } from 'zod';
 import { ALERT_EVENTS, DELIVERY_STATES } from '../alert.js';
-
-const time = z.iso.datetime();
-
-export const latePipeline = z.object({
-  pipeline: z.string(),
-  environment: z.string().nullable(),
-  /** In words: `0 2 * * *, Europe/Berlin` or `every 15m`. */
-  schedule: z.string(),
-  last_started_at: time.nullable(),
-  /** The first run that did not come. */
-  due_at: time,
-  late_seconds: z.number(),
-});
-export type LatePipeline = z.infer<typeof latePipeline>;
-
-export const staleAsset = z.object({
-  asset: z.string(),
-  environment: z.string().nullable(),
-  freshness_seconds: z.number(),
-  last_loaded_at: time.nullable(),
-  /** When it stopped being fresh. */
-  due_at: time,
-  stale_seconds: z.number(),
-});
-export type StaleAsset = z.infer<typeof staleAsset>;
-
-/** `GET /api/v1/overdue`, longest overdue first. */
-export const overdue = z.object({ late_pipelines: z.array(latePipeline), stale_assets: z.array(staleAsset) });
-export type Overdue = z.infer<typeof overdue>;
+import { limitInput, nameInput, nextCursor, time } from './common.js';
 
 export const channelHealth = z.object({
   channel: z.string(),
@@ -59,8 +31,8 @@ export type Delivery = z.infer<typeof delivery>;
 
 export const alertsQuery = z.strictObject({
   state: z.enum(DELIVERY_STATES).optional(),
-  channel: z.string().optional(),
-  limit: z.coerce.number().int().min(1).max(1000).default(20),
+  channel: nameInput.optional(),
+  limit: limitInput(20),
   cursor: z
     .string()
     .regex(/^\d{1,15}$/, 'expected the next_cursor of an earlier page')
@@ -69,14 +41,14 @@ export const alertsQuery = z.strictObject({
 export type AlertsQuery = z.infer<typeof alertsQuery>;
 
 /** `GET /api/v1/alerts`, newest first. */
-export const alertsPage = z.object({
+export const alertsReply = z.object({
   channels: z.array(channelHealth),
-  items: z.array(delivery),
-  next_cursor: z.string().nullable(),
+  alerts: z.array(delivery),
+  next_cursor: nextCursor,
 });
-export type AlertsPage = z.infer<typeof alertsPage>;
+export type AlertsReply = z.infer<typeof alertsReply>;
 
-export const channelTestQuery = z.strictObject({ channel: z.string().optional() });
+export const channelTestBody = z.strictObject({ channel: nameInput.optional().describe('Leave out for all') });
 
 /** `POST /api/v1/alerts/test`. */
 export const channelTests = z.object({

@@ -1,0 +1,63 @@
+import type { Logger } from 'pino';
+import type { Watch } from '../model/watch.js';
+import { readLineage } from '../store/alerts/history.js';
+import type { Repetition } from '../store/alerts/outbox.js';
+import type { Database, Sql } from '../store/database.js';
+import type { Channel } from './channels/channel.js';
+import { createEmailChannel } from './channels/email.js';
+import { createSlackChannel } from './channels/slack.js';
+import { createWebhookChannel } from './channels/webhook.js';
+import { createLineage, type Lineage } from './lineage.js';
+import type { Links } from './news.js';
+import { createRulebook, type Rulebook } from './rules.js';
+import type { AlertSettings, AssetRule, PipelineRule } from './settings.js';
+
+export interface AlertOptions {
+  database: Database;
+  settings: AlertSettings;
+  logger: Logger;
+  watch(): Promise<Watch>;
+  /** `home` is used where no `public_url` is set. */
+  links: Links;
+}
+
+export interface AlertContext extends AlertOptions {
+  channels: Channel[];
+  pipelines: Rulebook<PipelineRule>;
+  assets: Rulebook<AssetRule>;
+}
+
+/** Unless told otherwise, trouble is told as it comes for a quarter of an hour, and hourly after that. */
+const USUAL_REPETITION = { afterMs: 15 * 60_000, intervalMs: 60 * 60_000 };
+
+export function createContext(options: AlertOptions): AlertContext {
+  const { notifications, pipelines, assets, public_url } = options.settings;
+  return {
+    ...options,
+    links: { ...options.links, home: () => public_url ?? options.links.home() },
+    channels: [
+      ...notifications.slack.map(createSlackChannel),
+      ...notifications.email.map(createEmailChannel),
+      ...notifications.webhook.map(createWebhookChannel),
+    ],
+    pipelines: createRulebook(pipelines),
+    assets: createRulebook(assets),
+  };
+}
+
+/** Undefined where repeats are not held back at all. */
+export function repetitionOf({ settings }: AlertContext, rule: PipelineRule): Omit<Repetition, 'topic'> | undefined {
+  const intervalMs = rule.repeat_interval ?? settings.notifications.repeat_interval;
+  if (intervalMs === undefined) return USUAL_REPETITION;
+  return intervalMs > 0 ? { afterMs: 0, intervalMs } : undefined;
+}
+
+/** Most rounds tell nothing, so lineage is read when first asked for. */
+export function lazyLineage(sql: Sql): () => Promise<Lineage> {
+  let lineage: Promise<Lineage> | undefined;
+  return () => (lineage ??= readLineage(sql).then(createLineage));
+}
+
+export function channelNames({ channels }: AlertContext): string[] {
+  return channels.map((channel) => channel.name);
+}

@@ -1,0 +1,67 @@
+import { randomUUID } from 'node:crypto';
+import { retryDelay } from '../journal/backoff.js';
+import { messageOf, PermanentError } from '../model/errors.js';
+import { type Attempt, leaseChannel, recordAttempt, releaseChannel } from '../store/alerts/channels.js';
+import { readAlert, readWaiting, type Waiting } from '../store/alerts/outbox.js';
+import { type Channel, SEND_TIMEOUT_MS } from './channels/channel.js';
+import type { AlertContext } from './context.js';
+import { digestMessage } from './digest.js';
+
+/** People get a burst of five messages, then one every half minute; what does not fit becomes a digest. */
+const BURST = 5;
+const MESSAGE_COST_MS = 30_000;
+
+const LEASE_MS = 3 * SEND_TIMEOUT_MS;
+/** Starts the journal's backoff, which is in tenths of a second, at about two seconds. */
+const BACKOFF_HEAD_START = 5;
+const LONGEST_BACKOFF_MS = 5 * 60_000;
+export const PATIENCE_MS = 24 * 60 * 60_000;
+
+/** The alerts for the next message. */
+function choose(waiting: Waiting[], allowance: number): Waiting[] {
+  const messages = new Set(waiting.map((alert) => alert.bundle ?? alert.id));
+  if (messages.size > allowance) return waiting;
+  const [next] = messages;
+  return waiting.filter((alert) => (alert.bundle ?? alert.id) === next);
+}
+
+/** Sends the channel's next message, if it has one and no other replica is at it. Returns whether one went out. */
+export async function deliverNext({ database, links, logger }: AlertContext, channel: Channel): Promise<boolean> {
+  const { name, sendAlert, sendDigest } = channel;
+  const holder = `${process.pid}:${randomUUID()}`;
+  const mostOwedMs = (BURST - 1) * MESSAGE_COST_MS;
+  const lease = await leaseChannel(database, { channel: name, holder, leaseMs: LEASE_MS, mostOwedMs });
+  if (!lease) return false;
+
+  const waiting = await readWaiting(database, name, sendDigest ? undefined : 1);
+  const chosen = choose(waiting, BURST - Math.ceil(lease.owedMs / MESSAGE_COST_MS));
+  const [first] = chosen;
+  if (!first) return releaseChannel(database, lease).then(() => false);
+  const sending =
+    sendDigest && chosen.length > 1
+      ? sendDigest(digestMessage(chosen, links.home()))
+      : sendAlert(await readAlert(database, first.id));
+
+  const result = await sending.then(
+    (warning): Omit<Attempt, 'ids' | 'patienceMs'> => ({
+      outcome: 'delivered',
+      error: warning ?? null,
+      pauseMs: channel.gapMs,
+      costMs: sendDigest ? MESSAGE_COST_MS : 0,
+    }),
+    (error): Omit<Attempt, 'ids' | 'patienceMs'> => {
+      const isRefusal = error instanceof PermanentError;
+      const backoffMs = retryDelay(error, lease.failuresInARow + 1 + BACKOFF_HEAD_START, LONGEST_BACKOFF_MS);
+      return {
+        outcome: isRefusal ? 'refused' : 'retry',
+        error: messageOf(error),
+        pauseMs: isRefusal ? channel.gapMs : backoffMs,
+        costMs: 0,
+      };
+    },
+  );
+  if (result.error) logger.warn({ channel: name, outcome: result.outcome }, `alert delivery: ${result.error}`);
+  const attempt = { ...result, ids: chosen.map((alert) => alert.id), patienceMs: PATIENCE_MS };
+  await database.transaction((transaction) => recordAttempt(transaction, lease, attempt));
+  return result.outcome !== 'retry';
+}

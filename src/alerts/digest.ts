@@ -1,0 +1,40 @@
+import { ALERT_EVENTS } from '../model/alert.js';
+import { groupBy } from '../model/collections.js';
+import { formatCount } from '../model/format.js';
+import type { Waiting } from '../store/alerts/outbox.js';
+import { ICONS, type Message } from './message.js';
+import { oneLine } from './text.js';
+
+const MOST_SUBJECTS = 30;
+const SUBJECTS_A_SECTION = 5;
+
+function describeSubject(alerts: Waiting[]): string {
+  const { event, title, runId, detail } = alerts.reduce((latest, alert) => (alert.id > latest.id ? alert : latest));
+  const times = alerts.length > 1 ? ` (${formatCount(alerts.length)} times)` : '';
+  const run = runId && `${times ? 'latest run' : 'run'} ${oneLine(runId, 100)}`;
+  const about = [run, detail].filter(Boolean).join(': ');
+  return `${ICONS[event]} ${title}${times}${about && `\n    ${about}`}`;
+}
+
+/** Many alerts as one message, gravest first. Those it has no room to name, it counts. */
+export function digestMessage(waiting: readonly Waiting[], home: string): Message {
+  const alerts = waiting.toSorted((a, b) => ALERT_EVENTS.indexOf(a.event) - ALERT_EVENTS.indexOf(b.event));
+  const byEvent = [...groupBy(alerts, (alert) => alert.event)];
+  const counts = byEvent.map(([event, group]) => `${event} ${formatCount(group.length)}`);
+  const subjects = byEvent.flatMap(([, group]) =>
+    [...groupBy(group, (alert) => alert.title).values()].sort((a, b) => b.length - a.length),
+  );
+
+  const lines = subjects.slice(0, MOST_SUBJECTS).map(describeSubject);
+  const sections: string[] = [];
+  while (lines.length > 0) sections.push(lines.splice(0, SUBJECTS_A_SECTION).join('\n'));
+  const unnamed = subjects.slice(MOST_SUBJECTS).flat().length;
+  if (unnamed > 0) sections.push(`And ${formatCount(unnamed)} more, which "runspan alerts" lists.`);
+
+  return {
+    title: `${ICONS[alerts[0]?.event ?? 'test']} ${formatCount(alerts.length)} alerts: ${counts.join(', ')}`,
+    fields: [],
+    sections,
+    links: [['runspan', home]],
+  };
+}

@@ -1,0 +1,94 @@
+import type { Alert, AlertRun, Excerpt } from '../model/alert.js';
+import { formatCount, formatDuration } from '../model/format.js';
+import { formatInstant, oneLine } from './text.js';
+
+/** What people read, before a channel lays it out. All of it is plain text. */
+export interface Message {
+  title: string;
+  fields: [label: string, value: string][];
+  sections: string[];
+  links: [label: string, url: string][];
+}
+
+export const ICONS: Record<Alert['event'], string> = {
+  failure: '❌',
+  lost: '❓',
+  missed: '⏰',
+  stale: '⌛',
+  check_failure: '⚠️',
+  step_failure: '⚠️',
+  overrun: '⏱️',
+  anomaly: '📊',
+  recovery: '✅',
+  success: '✅',
+  test: '🔔',
+};
+
+function name(text: string): string {
+  return oneLine(text, 200);
+}
+
+function listed<Item>({ count, first }: Excerpt<Item>, show: (item: Item) => string, separator: string): string {
+  const rest = count > first.length ? [`and ${formatCount(count - first.length)} more`] : [];
+  return [...first.map(show), ...rest].join(separator);
+}
+
+function known(pairs: [string, string | null | undefined][]): [string, string][] {
+  return pairs.flatMap(([label, value]) => (value ? [[label, value] as [string, string]] : []));
+}
+
+function runFields(run: AlertRun): [string, string | null][] {
+  return [
+    ['Run', run.run_id],
+    ['Status', run.status_source === 'inferred' ? `${run.status} (inferred)` : run.status],
+    ['Started', formatInstant(new Date(run.started_at))],
+    ['Duration', run.duration_seconds === null ? 'unknown' : formatDuration(run.duration_seconds)],
+    ['Datasets', formatCount(run.datasets)],
+    ['Rows', run.rows === null ? 'unknown' : formatCount(run.rows)],
+  ];
+}
+
+function runSections(run: AlertRun): (string | false | null)[] {
+  const [first, ...others] = run.failed_steps.first;
+  const otherSteps = { count: run.failed_steps.count - 1, first: others };
+  const attempts = first && first.attempts > 1 ? `, after ${first.attempts} attempts` : '';
+  const error = first?.error ?? run.error;
+  const showCheck = ({ check, asset, message }: AlertRun['failed_checks']['first'][number]): string =>
+    `• ${oneLine([asset ? `${check} on ${asset}` : check, message].filter(Boolean).join(': '), 280)}`;
+  return [
+    first
+      ? [`First failing step: ${name(first.step)}${attempts}`, error].filter(Boolean).join('\n')
+      : error && `Error: ${error}`,
+    others.length > 0 && `Also failed: ${listed(otherSteps, ({ step }) => name(step), ', ')}`,
+    run.failed_checks.count > 0 && `Failed checks:\n${listed(run.failed_checks, showCheck, '\n')}`,
+    run.downstream_steps.count > 0 && `Steps downstream: ${listed(run.downstream_steps, name, ', ')}`,
+  ];
+}
+
+function inferenceOf(run: AlertRun | null): string | false {
+  if (run?.status_source !== 'inferred' || run.status === 'RUNNING') return false;
+  const reason = run.status_reason ? `: ${run.status_reason.replace(/\.$/, '')}` : '';
+  return `The pipeline reported no outcome, so runspan inferred this one${reason}.`;
+}
+
+export function alertMessage(alert: Alert): Message {
+  const { run, links, downstream_assets: downstream } = alert;
+  const fields = known([
+    ['Asset', alert.asset],
+    ['Pipeline', alert.pipeline],
+    ['Environment', alert.environment],
+    ...(run ? runFields(run) : []),
+  ]);
+  const sections = [
+    alert.notes.join('\n'),
+    ...(run ? runSections(run) : []),
+    downstream.count > 0 && `Assets affected: ${listed(downstream, name, ', ')}`,
+    inferenceOf(run),
+  ];
+  return {
+    title: `${ICONS[alert.event]} ${alert.title}`,
+    fields: fields.map(([label, value]) => [label, oneLine(value, 1000)]),
+    sections: sections.filter((section): section is string => Boolean(section)),
+    links: known([links.run ? ['Run page', links.run] : ['runspan', links.home], ['Trace', links.trace]]),
+  };
+}

@@ -1,0 +1,88 @@
+import type { Watch } from '../model/watch.js';
+import { takeTurn } from '../store/alerts/inbox.js';
+import { openIncident } from '../store/alerts/incidents.js';
+import { addToOutbox } from '../store/alerts/outbox.js';
+import { markAlerted, registerTargets } from '../store/alerts/targets.js';
+import type { Sql } from '../store/database.js';
+import { type AlertContext, lazyLineage, repetitionOf } from './context.js';
+import { judgeLongRunning } from './inbox.js';
+import type { Lineage } from './lineage.js';
+import { address, type Finding, type News } from './news.js';
+import { readTargets, type Target } from './targets.js';
+import { formatInstant } from './text.js';
+
+/**
+ * What was already overdue when runspan began to watch it, as replayed history is, has until its next due time. So
+ * has what was just announced: that is the reminder.
+ */
+function deservesAlert(context: AlertContext, target: Target, horizon: number): boolean {
+  const { lastAt, watchedSince, alertedAt } = target.state;
+  if (target.overdueMs === 0 || watchedSince === null) return false;
+  const rule = target.kind === 'pipeline' ? context.pipelines.ruleFor(target) : {};
+  if (alertedAt && horizon - alertedAt.getTime() < (repetitionOf(context, rule)?.intervalMs ?? 0)) return false;
+  return horizon > target.due(lastAt?.getTime(), (alertedAt ?? watchedSince).getTime()) + target.graceMs;
+}
+
+function describeOverdue({ kind, rule, dueAt, state: { lastAt } }: Target): Finding {
+  if (kind === 'pipeline') {
+    const last = lastAt ? `Its last run began at ${formatInstant(lastAt)}.` : 'It has never been seen to run.';
+    return { event: 'missed', note: `A run was due at ${formatInstant(dueAt)} (${rule}). ${last}` };
+  }
+  const last = lastAt ? `It was last loaded at ${formatInstant(lastAt)}` : 'It has never been seen to load';
+  return { event: 'stale', note: `${last}, and should be no older than ${rule}.` };
+}
+
+function newsOf({ kind, name, environment }: Target, finding: Finding, lineage: Lineage): News {
+  const assets = kind === 'asset' ? [name] : lineage.writtenBy(name, environment);
+  const affected = [...(kind === 'asset' ? [] : assets), ...lineage.builtFrom(assets, environment)];
+  return {
+    ...(kind === 'asset' ? { asset: name, pipeline: lineage.writerOf(name, environment) } : { pipeline: name }),
+    environment,
+    assets,
+    findings: [finding],
+    downstreamAssets: finding.event === 'recovery' ? [] : affected,
+  };
+}
+
+async function judgeTargets(context: AlertContext, sql: Sql, watch: Watch): Promise<void> {
+  const targets = await readTargets(context, sql, watch);
+  const changed = targets.filter((target) => target.rule !== target.state.rule);
+  if (changed.length > 0) await registerTargets(sql, changed, watch.horizon);
+
+  const lineage = lazyLineage(sql);
+  async function tell(target: Target, finding: Finding): Promise<void> {
+    const news = newsOf(target, finding, await lineage());
+    for (const channel of context.channels) {
+      const entry = address(news, channel, context.links, []);
+      if (entry) await addToOutbox(sql, entry);
+    }
+  }
+
+  for (const target of targets) {
+    const { kind, name, environment, state } = target;
+    if (deservesAlert(context, target, watch.horizon.getTime())) {
+      await markAlerted(sql, target, watch.horizon);
+      await tell(target, describeOverdue(target));
+      // A pipeline recovers with its next success, not its next start.
+      const at = new Date(target.dueAt);
+      if (kind === 'pipeline')
+        await openIncident(sql, { pipeline: name, environment, cause: 'missed', at, runId: null });
+    } else if (state.alertedAt && target.overdueMs === 0 && state.lastAt && target.dueAt > state.alertedAt.getTime()) {
+      await markAlerted(sql, target, null);
+      if (kind === 'pipeline') continue;
+      const note = `It was loaded at ${formatInstant(state.lastAt)}.`;
+      await tell(target, { event: 'recovery', from: 'stale', headline: 'is fresh again', note });
+    }
+  }
+}
+
+/** Raises what no traffic can: missed schedules, stale assets and runs that go on too long. */
+export async function judgeOverdue(context: AlertContext): Promise<void> {
+  // Before the rows are read, so that they hold everything up to its horizon.
+  const watch = await context.watch();
+  await context.database.transaction(async (transaction) => {
+    if (!(await takeTurn(transaction))) return;
+    await judgeTargets(context, transaction, watch);
+    await judgeLongRunning(context, transaction, watch);
+  });
+}

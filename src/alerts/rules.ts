@@ -1,0 +1,49 @@
+import { isPlainName, matcher } from './patterns.js';
+
+export interface Place {
+  name: string;
+  environment: string;
+}
+
+/** The `pipelines` or `assets` block, whose keys are names or patterns. */
+export interface Rulebook<Rule> {
+  all: Rule[];
+  /** Every rule that matches, merged: a plain name outranks patterns, and a later pattern an earlier one. */
+  ruleFor(place: Place): Partial<Rule>;
+  /** The known places, and those that the rules name outright but that have sent nothing yet. */
+  withNamed(known: readonly Place[]): Place[];
+}
+
+export function keyOf(...parts: unknown[]): string {
+  return JSON.stringify(parts);
+}
+
+export function createRulebook<Rule extends { environments?: string[] }>(rules: Record<string, Rule>): Rulebook<Rule> {
+  const entries = Object.entries(rules).map(([key, rule]) => ({
+    key,
+    rule,
+    inEnvironment: matcher(rule.environments),
+  }));
+  const named = new Map(entries.filter(({ key }) => isPlainName(key)).map((entry) => [entry.key, entry]));
+  const patterned = entries
+    .filter(({ key }) => !isPlainName(key))
+    .map((entry) => ({ ...entry, matches: matcher([entry.key]) }));
+
+  return {
+    all: Object.values(rules),
+    ruleFor({ name, environment }: Place): Partial<Rule> {
+      const matching = [...patterned.filter((entry) => entry.matches(name)), named.get(name)];
+      return Object.assign({}, ...matching.map((entry) => entry?.inEnvironment(environment) && entry.rule));
+    },
+    withNamed(known: readonly Place[]): Place[] {
+      const places = new Map(known.map((place) => [keyOf(place.name, place.environment), place]));
+      const seen = new Set(known.map((place) => place.name));
+      for (const [name, { rule }] of named) {
+        const environments = rule.environments?.filter(isPlainName) ?? [];
+        if (environments.length === 0 && !seen.has(name)) environments.push('');
+        for (const environment of environments) places.set(keyOf(name, environment), { name, environment });
+      }
+      return [...places.values()];
+    },
+  };
+}

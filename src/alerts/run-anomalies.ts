@@ -1,0 +1,37 @@
+import { formatCount, formatDuration } from '../model/format.js';
+import { type Measured, readAssetHistory, readPipelineHistory } from '../store/alerts/history.js';
+import type { NodeRow, RunRow } from '../store/alerts/runs.js';
+import type { Sql } from '../store/database.js';
+import { findAnomaly, type Measure } from './anomaly.js';
+import type { Finding } from './news.js';
+import { durationOf } from './run-story.js';
+
+const WORDING: Record<Measure, (value: number, usual: number) => string> = {
+  rows: (value, usual) => `wrote ${formatCount(value)} rows; about ${formatCount(Math.round(usual))} is usual`,
+  duration: (value, usual) => `took ${formatDuration(value)}; about ${formatDuration(usual)} is usual`,
+};
+
+function describeAnomalies(subject: string, history: Measured[], latest: Measured): string[] {
+  return (['rows', 'duration'] as const).flatMap((measure) => {
+    const observe = ({ at, [measure]: value }: Measured): { at: number; value: number }[] =>
+      value !== null && value >= 0 ? [{ at: at.getTime(), value }] : [];
+    return observe(latest).flatMap((observed) => {
+      const usual = findAnomaly(measure, history.flatMap(observe), observed);
+      return usual === undefined ? [] : [`${subject} ${WORDING[measure](observed.value, usual)}.`];
+    });
+  });
+}
+
+/** Compares a successful run, and each asset it loaded, with its own history. */
+export async function findRunAnomalies(sql: Sql, run: RunRow, nodes: readonly NodeRow[]): Promise<Finding[]> {
+  const findings: Finding[] = [];
+  for (const { kind, name, status, finishedAt, duration, rows } of nodes) {
+    if (kind !== 'asset' || status !== 'SUCCESS') continue;
+    const history = await readAssetHistory(sql, name, run);
+    const notes = describeAnomalies(name, history, { at: finishedAt ?? run.lastActiveAt, duration, rows });
+    findings.push(...notes.map((note): Finding => ({ event: 'anomaly', note, assets: [name] })));
+  }
+  const whole = { at: run.startedAt, duration: durationOf(run), rows: run.rows };
+  const notes = describeAnomalies('The run', await readPipelineHistory(sql, run), whole);
+  return [...notes.map((note): Finding => ({ event: 'anomaly', note })), ...findings];
+}

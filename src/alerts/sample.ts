@@ -1,0 +1,37 @@
+import { randomUUID } from 'node:crypto';
+import type { Alert } from '../model/alert.js';
+import type { ChannelTests } from '../model/api/alerts.js';
+import { NotFound } from '../model/api/errors.js';
+import { messageOf } from '../model/errors.js';
+import type { AlertContext } from './context.js';
+
+function sampleAlert(channel: string, home: string): Alert {
+  return {
+    id: randomUUID(),
+    event: 'test',
+    events: [],
+    title: 'Test alert from runspan',
+    notes: [`The channel "${channel}" works. Nothing is wrong with any pipeline.`],
+    raised_at: new Date().toISOString(),
+    pipeline: null,
+    environment: null,
+    asset: null,
+    run: null,
+    downstream_assets: { count: 0, first: [] },
+    links: { run: null, trace: null, home },
+  };
+}
+
+/** Sends at once and only once, past the outbox, so that the answer says whether the channel works now. */
+export async function sendSamples({ channels, links }: AlertContext, name: string | undefined): Promise<ChannelTests> {
+  const chosen = channels.filter((channel) => name === undefined || channel.name === name);
+  if (channels.length === 0) throw new NotFound('no alert channel is configured: add `notifications` to runspan.yaml');
+  if (chosen.length === 0) {
+    throw new NotFound(`no channel is named "${name}"; choose from ${channels.map((each) => each.name).join(', ')}`);
+  }
+  const results = chosen.map(async ({ name: channel, sendAlert }) => ({
+    channel,
+    error: (await sendAlert(sampleAlert(channel, links.home())).catch(messageOf)) ?? null,
+  }));
+  return { channels: await Promise.all(results) };
+}

@@ -1,0 +1,78 @@
+import { formatDuration } from '../model/format.js';
+import type { Watch } from '../model/watch.js';
+import { readCatalogue, readTargetStates, type TargetKey, type TargetState } from '../store/alerts/targets.js';
+import type { Sql } from '../store/database.js';
+import type { AlertContext } from './context.js';
+import { deadlineAfter, firstWatched } from './deadlines.js';
+import { cronSchedule, intervalSchedule, type Schedule } from './schedule.js';
+import type { PipelineRule } from './settings.js';
+
+/** A pipeline that should run, or an asset that should be loaded, by certain times. */
+interface Expectation extends TargetKey {
+  /** In words. */
+  rule: string;
+  graceMs: number;
+  /** Assets only. */
+  freshnessMs?: number;
+  /** The first due time not met, given the latest run or load and a time before which nothing is expected. */
+  due(lastAt: number | undefined, since: number | undefined): number;
+}
+
+export interface Target extends Expectation {
+  state: TargetState;
+  dueAt: number;
+  /** Since `dueAt`; 0 until the grace period is over. */
+  overdueMs: number;
+}
+
+const USUAL_GRACE_MS = 15 * 60_000;
+const CLOCK_SKEW_MS = 5 * 60_000;
+
+function scheduleOf({ schedule, timezone = 'UTC' }: PipelineRule): Schedule | undefined {
+  if (typeof schedule === 'number') return intervalSchedule(schedule, `every ${formatDuration(schedule / 1000)}`);
+  return schedule === undefined ? undefined : cronSchedule(schedule, timezone);
+}
+
+async function expectRuns({ pipelines }: AlertContext, sql: Sql, watch: Watch): Promise<Expectation[]> {
+  if (!pipelines.all.some((rule) => rule.schedule)) return [];
+  return pipelines.withNamed(await readCatalogue(sql, 'pipeline')).flatMap((place): Expectation[] => {
+    const rule = pipelines.ruleFor(place);
+    const schedule = scheduleOf(rule);
+    if (!schedule) return [];
+    const graceMs = rule.grace ?? USUAL_GRACE_MS;
+    const due: Expectation['due'] = (lastAt, since) => {
+      const afterRun = lastAt === undefined ? 0 : schedule.afterRun(lastAt);
+      const isRunLater = since === undefined || (lastAt ?? 0) > since;
+      return firstWatched(schedule, isRunLater ? afterRun : Math.max(afterRun, schedule.after(since)), graceMs, watch);
+    };
+    return [{ ...place, kind: 'pipeline', rule: schedule.description, graceMs, due }];
+  });
+}
+
+async function expectLoads({ assets }: AlertContext, sql: Sql, watch: Watch): Promise<Expectation[]> {
+  if (assets.all.length === 0) return [];
+  return assets.withNamed(await readCatalogue(sql, 'asset')).flatMap((place): Expectation[] => {
+    const { freshness: freshnessMs } = assets.ruleFor(place);
+    if (freshnessMs === undefined) return [];
+    const due: Expectation['due'] = (lastAt = 0, since = 0) =>
+      deadlineAfter(Math.max(lastAt, since), freshnessMs, watch);
+    return [{ ...place, kind: 'asset', rule: formatDuration(freshnessMs / 1000), graceMs: 0, freshnessMs, due }];
+  });
+}
+
+/** Every scheduled pipeline and every asset with a freshness rule, as it stands. Writes nothing. */
+export async function readTargets(context: AlertContext, sql: Sql, watch: Watch): Promise<Target[]> {
+  const horizon = watch.horizon.getTime();
+  const expected = [...(await expectRuns(context, sql, watch)), ...(await expectLoads(context, sql, watch))];
+  if (expected.length === 0) return [];
+  const states = await readTargetStates(sql, expected, new Date(Math.max(horizon, Date.now()) + CLOCK_SKEW_MS));
+  return expected.map((expectation, index) => {
+    const state = states[index] as TargetState;
+    const lastAt = state.lastAt?.getTime();
+    const changedAt = state.rule !== null && state.rule !== expectation.rule ? watch.horizon : state.ruleChangedAt;
+    const rescheduledAt = expectation.kind === 'pipeline' ? changedAt?.getTime() : undefined;
+    const since = rescheduledAt ?? (lastAt === undefined ? (state.watchedSince?.getTime() ?? horizon) : undefined);
+    const dueAt = expectation.due(lastAt, since);
+    return { ...expectation, state, dueAt, overdueMs: horizon > dueAt + expectation.graceMs ? horizon - dueAt : 0 };
+  });
+}

@@ -1,0 +1,73 @@
+import { type Command, Option } from 'commander';
+import { DELIVERY_STATES, type DeliveryState } from '../../model/alert.js';
+import type { AlertsReply, ChannelHealth, ChannelTests, Delivery } from '../../model/api/alerts.js';
+import { routeUrl } from '../../model/api/url.js';
+import { createClient, type ReportOptions, reportCommand, urlOption } from '../client.js';
+
+interface ListOptions extends ReportOptions {
+  state?: DeliveryState;
+  channel?: string;
+  limit: string;
+}
+
+export function register(program: Command): void {
+  const alerts = program.command('alerts').description('list alerts and their delivery, or test the channels');
+  // As subcommands of their own, the two do not take each other's --url and --json.
+  alerts
+    .command('list', { isDefault: true })
+    .description("each channel's health, and the latest alerts")
+    .addOption(urlOption())
+    .option('--json', 'print JSON')
+    .addOption(new Option('--state <state>', 'only alerts in this state').choices(DELIVERY_STATES))
+    .option('--channel <name>', "only this channel's alerts")
+    .option('--limit <count>', 'how many alerts to show', '20')
+    .action(list);
+  reportCommand(alerts, 'test [channel]', 'send a sample alert through each channel, or through one').action(test);
+}
+
+async function list(options: ListOptions): Promise<void> {
+  const { count, text, time } = await import('../print/format.js');
+  const { output } = await import('../print/output.js');
+  const { section, table } = await import('../print/table.js');
+  const { state, channel, limit } = options;
+  const reply = await createClient(options).request<AlertsReply>('GET', routeUrl('/alerts', { state, channel, limit }));
+
+  output(options, reply, ({ channels, alerts }) => {
+    const health = table<ChannelHealth>(
+      [
+        { title: 'Channel', cell: (row) => text(row.channel) },
+        { title: 'Delivered', cell: (row) => count(row.delivered), right: true },
+        { title: 'Pending', cell: (row) => count(row.pending), right: true },
+        { title: 'Failed', cell: (row) => count(row.failed), right: true },
+        { title: 'Last error', cell: (row) => text(row.error), shrinks: true },
+      ],
+      channels,
+    );
+    const latest = table<Delivery>(
+      [
+        { title: 'Raised', cell: (row) => time(row.raised_at) },
+        { title: 'Channel', cell: (row) => text(row.channel) },
+        { title: 'State', cell: (row) => row.state },
+        { title: 'Tries', cell: (row) => count(row.attempts), right: true },
+        { title: 'Alert', cell: (row) => text(row.title), shrinks: true },
+        { title: 'Run', cell: (row) => text(row.run_id), shrinks: true },
+        { title: 'Error', cell: (row) => text(row.error), shrinks: true },
+      ],
+      alerts,
+    );
+    return [
+      ...(channels.length > 0 ? health : ['No alert channel is configured: add `notifications` to runspan.yaml.']),
+      ...section('Alerts', alerts.length > 0 ? latest : ['None.']),
+    ];
+  });
+}
+
+async function test(channel: string | undefined, options: ReportOptions): Promise<void> {
+  const { output } = await import('../print/output.js');
+  const { plain } = await import('../print/text.js');
+  const reply = await createClient(options).request<ChannelTests>('POST', routeUrl('/alerts/test'), { channel });
+  output(options, reply, ({ channels }) =>
+    channels.map((result) => plain(`${result.channel}: ${result.error ? `failed: ${result.error}` : 'sent'}`)),
+  );
+  if (reply.channels.some((result) => result.error)) process.exitCode = 1;
+}

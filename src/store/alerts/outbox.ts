@@ -1,0 +1,106 @@
+import type { Alert, AlertEvent } from '../../model/alert.js';
+import type { AlertsQuery, Delivery } from '../../model/api/alerts.js';
+import type { Sql } from '../database.js';
+
+/** Once a topic has been going on for `afterMs`, its messages are `intervalMs` apart. */
+export interface Repetition {
+  topic: string;
+  afterMs: number;
+  intervalMs: number;
+}
+
+export interface OutboxEntry {
+  channel: string;
+  alert: Alert;
+  detail: string;
+  repetition: Repetition | undefined;
+}
+
+/** An alert waiting to be sent, in brief. */
+export interface Waiting {
+  id: number;
+  event: AlertEvent;
+  title: string;
+  detail: string;
+  runId: string | null;
+  bundle: string | null;
+}
+
+const MOST_IN_A_DIGEST = 20_000;
+/** After so many attempts an alert lets others go first, in case it is itself what the service chokes on. */
+const ATTEMPTS_A_TURN = 5;
+
+/** Only delivered alerts hold a later one back: nobody has read the others. */
+export async function addToOutbox(sql: Sql, { channel, alert, detail, repetition }: OutboxEntry): Promise<void> {
+  await sql.query(
+    `INSERT INTO runspan.alert_outbox (channel, run_id, events, title, detail, alert, topic, due_at, bundle)
+     SELECT $1, $2, $3, $4, $5, $6, $7, greatest(now(), held.until),
+       CASE WHEN held.until > now() OR rule.after = '0' THEN $7 END
+     FROM (SELECT $8 * interval '1 ms' AS after, $9 * interval '1 ms' AS pause) AS rule, LATERAL (
+       SELECT CASE WHEN min(finished_at) <= now() - rule.after THEN max(finished_at) + rule.pause END AS until
+       FROM runspan.alert_outbox
+       WHERE topic = $7 AND channel = $1 AND state = 'delivered' AND finished_at > now() - rule.pause - rule.after
+     ) AS held`,
+    [
+      channel,
+      alert.run?.run_id,
+      alert.events,
+      alert.title,
+      detail,
+      JSON.stringify(alert),
+      repetition?.topic,
+      repetition?.afterMs,
+      repetition?.intervalMs,
+    ],
+  );
+}
+
+/** What was held back goes out now, and the next alert on the topic is news again. */
+export async function endTopic(sql: Sql, topic: string): Promise<void> {
+  await sql.query('UPDATE runspan.alert_outbox SET topic = NULL, due_at = least(due_at, now()) WHERE topic = $1', [
+    topic,
+  ]);
+}
+
+export function readWaiting(sql: Sql, channel: string, limit: number = MOST_IN_A_DIGEST): Promise<Waiting[]> {
+  return sql.query(
+    `SELECT id, events[1] AS event, title, detail, run_id AS "runId", bundle FROM runspan.alert_outbox
+     WHERE state = 'pending' AND channel = $1 AND due_at <= now() ORDER BY attempts / ${ATTEMPTS_A_TURN}, id LIMIT $2`,
+    [channel, limit],
+  );
+}
+
+export async function readAlert(sql: Sql, id: number): Promise<Alert> {
+  const [row] = await sql.query<{ alert: Alert }>('SELECT alert FROM runspan.alert_outbox WHERE id = $1', [id]);
+  if (!row) throw new Error(`alert ${id} has left the outbox`);
+  return row.alert;
+}
+
+export async function readDeliveries(sql: Sql, query: AlertsQuery): Promise<Delivery[]> {
+  const rows = await sql.query<{ delivery: Delivery; raised_at: Date; finished_at: Date | null }>(
+    `SELECT raised_at, finished_at, json_build_object('id', id, 'channel', channel, 'event', events[1], 'title', title,
+       'run_id', run_id, 'state', state, 'attempts', attempts, 'error', error) AS delivery
+     FROM runspan.alert_outbox
+     WHERE ($1::text IS NULL OR state = $1) AND ($2::text IS NULL OR channel = $2) AND ($3::bigint IS NULL OR id < $3)
+     ORDER BY id DESC LIMIT $4`,
+    [query.state, query.channel, query.cursor, query.limit],
+  );
+  return rows.map((row) => ({
+    ...row.delivery,
+    raised_at: row.raised_at.toISOString(),
+    finished_at: row.finished_at?.toISOString() ?? null,
+  }));
+}
+
+/** Gives up on what has waited past `patienceMs` for a channel that is gone, and forgets what is older than `keepMs`. */
+export async function sweepOutbox(sql: Sql, channels: string[], patienceMs: number, keepMs: number): Promise<void> {
+  await sql.query(
+    `UPDATE runspan.alert_outbox SET state = 'failed', finished_at = now(), error = 'the channel is no longer configured'
+     WHERE state = 'pending' AND channel <> ALL ($1::text[]) AND due_at < now() - $2 * interval '1 ms'`,
+    [channels, patienceMs],
+  );
+  await sql.query(
+    `DELETE FROM runspan.alert_outbox WHERE raised_at < now() - $1 * interval '1 ms' AND state <> 'pending'`,
+    [keepMs],
+  );
+}

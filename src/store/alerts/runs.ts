@@ -1,0 +1,106 @@
+import type { AlertEvent } from '../../model/alert.js';
+import type { RunNode } from '../../model/node.js';
+import type { Status, StatusSource } from '../../model/status.js';
+import type { Sql } from '../database.js';
+
+export interface RunRow {
+  id: number;
+  runId: string;
+  pipeline: string;
+  environment: string;
+  status: Status;
+  statusSource: StatusSource;
+  statusReason: string | null;
+  startedAt: Date;
+  finishedAt: Date | null;
+  /** Its end or, until it has one, its latest sign of life. */
+  lastActiveAt: Date;
+  heardAt: Date;
+  datasets: number;
+  rows: number | null;
+  error: string | null;
+  traceId: string | null;
+  /** What each channel has been told of it. */
+  told: Record<string, AlertEvent[]> | null;
+}
+
+export interface NodeRow {
+  kind: RunNode['kind'];
+  name: string;
+  status: RunNode['status'];
+  step: string | null;
+  asset: string | null;
+  attempts: number;
+  finishedAt: Date | null;
+  error: string | null;
+  duration: number | null;
+  rows: number | null;
+  upstreams: RunNode['upstreams'] | null;
+}
+
+export interface Streak {
+  /** Failed or lost runs since the last success, this one included. */
+  failures: number;
+  lastGoodRun: number | null;
+}
+
+const LAST_ACTIVE = 'coalesce(finished_at, active_at, started_at)';
+/** As many as the highest failure threshold. */
+const STREAK_LOOKBACK = 1000;
+
+/** In the order they ended. */
+export function readRuns(sql: Sql, runIds: readonly string[]): Promise<RunRow[]> {
+  return sql.query(
+    `SELECT id, run_id AS "runId", pipeline, environment, status, status_source AS "statusSource",
+       status_reason AS "statusReason", started_at AS "startedAt", finished_at AS "finishedAt",
+       ${LAST_ACTIVE} AS "lastActiveAt", heard_at AS "heardAt", total_datasets AS datasets, total_rows AS rows, error,
+       trace_id AS "traceId",
+       (SELECT json_object_agg(channel, events) FROM (
+          SELECT channel, array_agg(event) AS events FROM runspan.alert_outbox o, unnest(o.events) AS event
+          WHERE o.run_id = r.run_id GROUP BY channel
+        ) AS by_channel) AS told
+     FROM runspan.runs r WHERE run_id = ANY ($1::text[]) ORDER BY "lastActiveAt", id`,
+    [runIds],
+  );
+}
+
+/** In the order they ended. */
+export function readNodes(sql: Sql, run: number): Promise<NodeRow[]> {
+  return sql.query(
+    `SELECT kind, name, status, step, asset, attempts, duration, (stats ->> 'rows_written')::float8 AS rows, upstreams,
+       finished_at AS "finishedAt", coalesce(error, detail -> 'exception' ->> 'message') AS error
+     FROM runspan.nodes WHERE run = $1 AND kind <> 'quality' ORDER BY finished_at, name`,
+    [run],
+  );
+}
+
+export async function readStreak(sql: Sql, run: RunRow): Promise<Streak> {
+  const [streak] = await sql.query<Streak>(
+    `WITH this AS (SELECT ${LAST_ACTIVE} AS ended_at, started_at FROM runspan.runs WHERE id = $1),
+     recent AS (
+       SELECT id, status, ${LAST_ACTIVE} AS ended_at FROM runspan.runs
+       WHERE pipeline = $2 AND environment = $3 AND started_at <= (SELECT greatest(ended_at, started_at) FROM this)
+       ORDER BY started_at DESC LIMIT ${STREAK_LOOKBACK}
+     ),
+     earlier AS (SELECT * FROM recent WHERE (ended_at, id) < ((SELECT ended_at FROM this), $1)),
+     good AS (SELECT id, ended_at FROM earlier WHERE status = 'SUCCESS' ORDER BY ended_at DESC, id DESC LIMIT 1)
+     SELECT count(*) + 1 AS failures, (SELECT id FROM good) AS "lastGoodRun" FROM earlier
+     WHERE status IN ('FAILED', 'LOST')
+       AND NOT EXISTS (SELECT FROM good WHERE (good.ended_at, good.id) > (earlier.ended_at, earlier.id))`,
+    [run.id, run.pipeline, run.environment],
+  );
+  return streak ?? { failures: 1, lastGoodRun: null };
+}
+
+/** Unfinished runs begun before `time` whose overrun nobody has been told of. */
+export function readLongRunning(
+  sql: Sql,
+  time: Date,
+): Promise<Pick<RunRow, 'runId' | 'pipeline' | 'environment' | 'startedAt'>[]> {
+  return sql.query(
+    `SELECT run_id AS "runId", pipeline, environment, started_at AS "startedAt" FROM runspan.runs r
+     WHERE status = 'RUNNING' AND started_at < $1
+       AND NOT EXISTS (SELECT FROM runspan.alert_outbox o WHERE o.run_id = r.run_id AND 'overrun' = ANY (o.events))`,
+    [time],
+  );
+}
