@@ -3,6 +3,7 @@ import { PermanentError } from '../model/errors.js';
 import { createLogThrottle } from '../model/log-throttle.js';
 import { RetryLater } from '../model/retry-later.js';
 import type { ExportRequest, Signal } from '../model/telemetry.js';
+import { inspectRequest } from '../otlp/inspect.js';
 import { countOf } from '../otlp/screen.js';
 import { SENDER_HEADER, SENDER_ID } from '../otlp/sender-id.js';
 import { createRedactor, headersOf, readTlsFiles } from './credentials.js';
@@ -127,7 +128,7 @@ class OtlpDestination implements Destination {
     }
   }
 
-  /** Undefined for a single span or log record. */
+  /** Undefined if it cannot be split, as when it holds one span. */
   private halve(parcel: Parcel): Parcel[] | undefined {
     const pieces = split(parcel.body, parcel.body.length / 2);
     if (pieces.length > 1) parcel.pieces = pieces;
@@ -144,11 +145,9 @@ class OtlpDestination implements Destination {
 
   private giveUp(signal: Signal, oversized: Parcel[], reason: string): void {
     for (const parcel of oversized) parcel.settled = true;
-    this.counts.rejected += oversized.length;
-    this.warn(
-      'oversized',
-      `will not get ${countOf(signal, oversized.length)} of ${sizeOf(oversized)} bytes: ${reason}`,
-    );
+    const { count } = inspectRequest(signal, merge(oversized));
+    this.counts.rejected += count;
+    this.warn('oversized', `will not get ${countOf(signal, count)} of ${sizeOf(oversized)} bytes: ${reason}`);
   }
 
   private toRetryable({ message, retryAfterMs }: Failure): Error {

@@ -18,12 +18,18 @@ export function unsettled(parcel: Parcel): Parcel[] {
   return parcel.settled ? [] : [parcel];
 }
 
-/** Splits a request between its items, into requests of at most `maxBytes`. A larger item gets one to itself. */
+/** Each piece repeats its resource and scope. Were those to fill it, a request could grow without bound. */
+const MAX_REPEATED_SHARE = 0.75;
+
+/**
+ * Splits a request between its items, into requests of at most `maxBytes`. A larger item gets one to itself, and so do
+ * the items of a resource and scope too large to repeat.
+ */
 export function split(body: Uint8Array, maxBytes: number): Parcel[] {
   const pieces: Parcel[] = [];
   let builder: RequestBuilder | undefined;
   forEachItem(body, (item) => {
-    if (builder && builder.sizeWith(item) > maxBytes) {
+    if (builder && builder.sizeWith(item) > maxBytes && builder.sharedBytes(item) <= maxBytes * MAX_REPEATED_SHARE) {
       pieces.push(toParcel(builder.finish()));
       builder = undefined;
     }

@@ -42,11 +42,16 @@ export class RequestBuilder {
   private readonly writer: Writer = protobuf.Writer.create();
   private last: EnvelopedItem | undefined;
 
+  /** How much of the item's resource and scope this request already holds. */
+  sharedBytes({ resourceFields, scopeFields }: EnvelopedItem): number {
+    const resourceSize = resourceFields === this.last?.resourceFields ? resourceFields.length : 0;
+    return resourceSize + (scopeFields === this.last?.scopeFields ? scopeFields.length : 0);
+  }
+
   /** An upper bound on the request's size once `item` is added. */
-  sizeWith({ resourceFields, scopeFields, bytes }: EnvelopedItem): number {
-    const resourceSize = resourceFields === this.last?.resourceFields ? 0 : resourceFields.length;
-    const scopeSize = scopeFields === this.last?.scopeFields ? 0 : scopeFields.length;
-    return this.writer.len + resourceSize + scopeSize + bytes.length + 5 * FRAME_BYTES;
+  sizeWith(item: EnvelopedItem): number {
+    const alone = item.resourceFields.length + item.scopeFields.length + item.bytes.length;
+    return this.writer.len + alone - this.sharedBytes(item) + 5 * FRAME_BYTES;
   }
 
   add(item: EnvelopedItem): void {

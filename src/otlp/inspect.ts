@@ -1,6 +1,6 @@
 import { messageOf } from '../model/errors.js';
 import type { Signal } from '../model/telemetry.js';
-import { MAX_MESSAGES, MAX_NESTING, TOO_MANY_MESSAGES } from './limits.js';
+import { MAX_ITEMS, MAX_MESSAGES, MAX_NESTING, TOO_MANY_ITEMS, TOO_MANY_MESSAGES } from './limits.js';
 import { MalformedRequest } from './malformed-request.js';
 import {
   DELIMITED,
@@ -34,6 +34,7 @@ const OTHER_SPAN_ID = 9;
 const MESSAGE = 10;
 const NESTED_VALUE = 11;
 const ITEM = 12;
+const ITEM_GROUP = 13;
 
 const PLAIN_ACTIONS = { [VARINT]: NUMBER, [FIXED32]: FOUR_BYTES, [FIXED64]: EIGHT_BYTES, [DELIMITED]: OPAQUE };
 
@@ -54,6 +55,7 @@ function rowOf(message: MessageName): number {
 
 function ruleFor(message: MessageName, { name, type, tag, isMessage }: Field): number {
   if (type === 'Span' || type === 'LogRecord') return rowOf(type) | ITEM;
+  if (/^(Resource|Scope)(Spans|Logs)$/.test(type)) return rowOf(type as MessageName) | ITEM_GROUP;
   if (isMessage) return rowOf(type as MessageName) | (isNesting(type as MessageName) ? NESTED_VALUE : MESSAGE);
   const isOwn = message === 'Span' && name === type;
   if (type === 'traceId') return isOwn ? OWN_TRACE_ID : OTHER_TRACE_ID;
@@ -85,6 +87,7 @@ class Inspector implements Inspection {
   count = 0;
   readonly flaws = new Map<number, number>();
   private messages = 0;
+  private itemsAndGroups = 0;
 
   constructor(private readonly reader: WireReader) {}
 
@@ -122,8 +125,12 @@ class Inspector implements Inspection {
 
       if (action === OPAQUE) continue;
       if (action === MESSAGE) flaws |= this.check(rule - action, from, at, nesting);
-      else if (action === ITEM) this.noteItem(this.check(rule - action, from, at, 0));
-      else if (action === NESTED_VALUE) {
+      else if (action >= ITEM) {
+        if (++this.itemsAndGroups > MAX_ITEMS) throw new MalformedRequest(TOO_MANY_ITEMS);
+        const found = this.check(rule - action, from, at, 0);
+        if (action === ITEM) this.noteItem(found);
+        else flaws |= found;
+      } else if (action === NESTED_VALUE) {
         flaws |= nesting === MAX_NESTING ? Flaw.nesting : this.check(rule - action, from, at, nesting + 1);
       } else {
         const isTrace = action === OWN_TRACE_ID || action === OTHER_TRACE_ID;

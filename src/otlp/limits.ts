@@ -4,7 +4,11 @@ export const MAX_NESTING = 30;
 /** Messages in one request. An empty one takes two bytes on the wire and far more once decoded. */
 export const MAX_MESSAGES = 4_000_000;
 
+/** Spans or log records in one request, counted together with the resources and scopes around them. */
+export const MAX_ITEMS = 250_000;
+
 /** Bytes of one text or bytes value that are decoded. What is forwarded is never cut. */
 export const MAX_VALUE_BYTES = 256 * 1024;
 
 export const TOO_MANY_MESSAGES = `the request has more than ${MAX_MESSAGES} parts (spans, attributes, values); send smaller batches`;
+export const TOO_MANY_ITEMS = `the request has more than ${MAX_ITEMS} spans, log records, scopes and resources; send smaller batches`;

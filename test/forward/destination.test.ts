@@ -2,7 +2,7 @@ import { status } from '@grpc/grpc-js';
 import { describe, expect, test } from 'vitest';
 import { PermanentError } from '../../src/model/errors.js';
 import { RetryLater } from '../../src/model/retry-later.js';
-import { field, ID_FIELDS } from '../otlp/requests.js';
+import { attributes, field, ID_FIELDS, traceRequest } from '../otlp/requests.js';
 import { encodeLogs } from '../support/encode.js';
 import { type SinkOptions, UNAVAILABLE } from '../support/sink.js';
 import { log } from '../support/telemetry.js';
@@ -55,6 +55,14 @@ describe.each(['grpc', 'http'] as const)('over %s', (protocol) => {
     await destination.deliver([spansOf({ before: 1, huge: 5 * MIB, after: 1 })]);
     expect([names(), destination.counts.rejected]).toEqual([['before', 'after'], 1]);
     expect(logged).toEqual([expect.stringMatching(/will not get 1 span of \d+ bytes: larger than max_request_mib/)]);
+  });
+
+  test('a resource too large to send is not copied for each of its spans', async () => {
+    const { destination, names, logged } = await connect();
+    const huge = traceRequest(Array(5000).fill({}), attributes({ huge: { stringValue: 'x'.repeat(5 * MIB) } }));
+    await destination.deliver([{ ...spansOf({}), body: Buffer.concat([huge, spansOf({ after: 1 }).body]) }]);
+    expect([names(), destination.counts.rejected]).toEqual([['after'], 5000]);
+    expect(logged).toEqual([expect.stringContaining('will not get 5000 spans')]);
   });
 
   test('a backend with a lower limit gets smaller requests', async () => {

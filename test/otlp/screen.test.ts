@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { MAX_MESSAGES, MAX_NESTING } from '../../src/otlp/limits.js';
+import { MAX_ITEMS, MAX_MESSAGES, MAX_NESTING } from '../../src/otlp/limits.js';
 import { MalformedRequest, screenRequest } from '../../src/otlp/screen.js';
 import { itemsOf, protobufToJson } from '../support/otlp-json.js';
 import {
@@ -77,6 +77,8 @@ test.each([
   ['logs', fromJson('logs', logsJson([{ timeUnixNano: 1 }])), /wrong wire type/],
   ['a deep resource', traceRequest([{}], attributes({ deep: nested(MAX_NESTING + 1) })), /resource or scope .* nested/],
   ['endless groups', Buffer.alloc(100_000, 0x7b), /max depth/],
+  ['countless spans', field(1, field(2, Buffer.alloc(MAX_ITEMS * 2, field(2)))), /more than 250000 spans/],
+  ['countless scopes', field(1, Buffer.alloc(MAX_ITEMS * 2, field(2))), /more than 250000 spans/],
   ['countless events', inRequest(Buffer.alloc(MAX_MESSAGES * 2, Uint8Array.of(0x5a, 0))), /send smaller batches/],
 ])('a request is malformed: %s', (_name, body, cause) => {
   expect(() => screenRequest('traces', body)).toThrow(MalformedRequest);
