@@ -1,8 +1,18 @@
+import { existsSync, mkdirSync, statfsSync } from 'node:fs';
+import { join } from 'node:path';
 import { type Database, open, type RootDatabase, type RootDatabaseOptionsWithPath } from 'lmdb';
 import pLimit from 'p-limit';
-import { UserError } from '../model/errors.js';
+import { messageOf, UserError } from '../model/errors.js';
 
 const FORMAT_VERSION = 1;
+
+/** LMDB maps a new lock file with no blocks behind it, which on a full disk is a bus error and not an exception. */
+function refuseFullDisk(path: string): void {
+  if (existsSync(join(path, 'data.mdb'))) return;
+  mkdirSync(path, { recursive: true, mode: 0o700 });
+  const { bavail, bsize } = statfsSync(path);
+  if (bavail * bsize < 1024 * 1024) throw new Error('the disk is full');
+}
 
 /** The LMDB environment that holds entries, cursors and set-aside requests. */
 export class Storage {
@@ -19,7 +29,12 @@ export class Storage {
       // `commit` makes the batches. The library's own would reject with nobody listening when the disk is full.
       eventTurnBatching: false,
     };
-    this.#root = open(options);
+    try {
+      refuseFullDisk(path);
+      this.#root = open(options);
+    } catch (error) {
+      throw new UserError(`Cannot open the journal in ${path}: ${messageOf(error)}`);
+    }
     const about = this.table<number, string>('about');
     const version = about.get('format');
     if (version === undefined) about.putSync('format', FORMAT_VERSION);
