@@ -1,5 +1,5 @@
-import type { AttributeValue, LogRecord, Micros, Origin } from '../model/telemetry.js';
-import { type DecodedScope, decodeScopes, type ItemDecoder } from './decode-scopes.js';
+import type { Attributes, AttributeValue, LogRecord, Micros, Origin } from '../model/telemetry.js';
+import { type DecodedScope, decodeScopes } from './decode-scopes.js';
 import { Patterns } from './patterns.js';
 import { ID_BYTES, tagsOf } from './schema.js';
 import { readAttribute, readId, readName, readTime, readValue } from './values.js';
@@ -10,18 +10,20 @@ const KEY = tagsOf('KeyValue').key;
 const PIPELINE_PREFIX = 'pipeline.';
 const pipelineKeys = new Patterns([PIPELINE_PREFIX], 'prefix');
 
-const decoder: ItemDecoder<LogRecord> = {
-  wantsAll: (origin) => [...origin.resource.keys()].some((key) => key.startsWith(PIPELINE_PREFIX)),
-  wants: mayBelongToRun,
-  read: readLogRecord,
-};
-
 /**
  * Decodes a screened logs request. It builds only the records that have trace context, or a `pipeline.` attribute of
  * their own or on their resource.
  */
 export function decodeLogs(body: Uint8Array): DecodedScope<LogRecord>[] {
-  return decodeScopes(body, decoder);
+  // A resource is searched once, however many scopes it has.
+  let searched: Attributes | undefined;
+  let isMarked = false;
+  function wantsAll({ resource }: Origin): boolean {
+    if (resource !== searched) isMarked = [...resource.keys()].some((key) => key.startsWith(PIPELINE_PREFIX));
+    searched = resource;
+    return isMarked;
+  }
+  return decodeScopes(body, { wantsAll, wants: mayBelongToRun, read: readLogRecord });
 }
 
 function mayBelongToRun(reader: WireReader, end: number): boolean {

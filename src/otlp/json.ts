@@ -47,7 +47,9 @@ export function jsonToProtobuf(signal: Signal, bytes: Uint8Array): Uint8Array {
     if (writer.len === 0) refuseOtherSignal(signal, request as object);
   } catch (cause) {
     const place = path.map((step) => (typeof step === 'number' ? `[${step}]` : `.${step}`)).join('');
-    const reason = `${place && `${place.slice(1)}: `}${messageOf(cause)}`.toWellFormed();
+    // JSON.parse quotes the input, line breaks and all.
+    const fault = messageOf(cause).replace(/[\p{Cc}\s]+/gu, ' ');
+    const reason = `${place && `${place.slice(1)}: `}${fault}`.toWellFormed();
     throw new MalformedRequest(`not a JSON OTLP ${signal} request: ${reason}`, { cause });
   }
   return writer.finish();

@@ -74,6 +74,7 @@ test.each([
   ['logs', JSON.stringify(logsJson([{}])), /it holds logs, which go to \/v1\/logs/],
   ['an array', '[]', /expected an object, found an array/],
   ['broken JSON', '{"resourceSpans":[', /not a JSON OTLP traces request: Unexpected end/],
+  ['a bare NaN, in one line', '{"a":\n NaN\n}', /Unexpected token 'N', "{"a": NaN }" is not valid JSON$/],
   ['countless brackets', '['.repeat(MAX_MESSAGES + 1), /send smaller batches/],
 ])('refuses %s', (_name, json, cause) => {
   expect(() => fromJson('traces', json)).toThrow(MalformedRequest);
