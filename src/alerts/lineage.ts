@@ -1,4 +1,5 @@
 import { append } from '../model/collections.js';
+import { reachable } from '../model/graph.js';
 import type { CataloguedAsset } from '../store/alerts/history.js';
 import { keyOf } from './rules.js';
 
@@ -12,10 +13,7 @@ export interface Lineage {
 
 /** Everything that can be reached from `starts`, without them, nearest first. */
 export function reachedFrom(starts: readonly string[], next: (name: string) => string[] | undefined): string[] {
-  const reached = new Set(starts);
-  const startCount = reached.size;
-  for (const name of reached) for (const following of next(name) ?? []) reached.add(following);
-  return [...reached].slice(startCount);
+  return reachable(starts, next).slice(new Set(starts).size);
 }
 
 export function createLineage(assets: readonly CataloguedAsset[]): Lineage {

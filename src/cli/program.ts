@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { Command } from 'commander';
 import { UserError } from '../model/errors.js';
 import { packageFile } from '../model/package-file.js';
+import { register as alerts } from './commands/alerts.js';
 import { register as batches } from './commands/batches.js';
 import { register as dashboard } from './commands/dashboard.js';
 import { register as remove } from './commands/delete.js';
@@ -25,7 +26,7 @@ const COMMANDS: Record<string, ((program: Command) => void)[]> = {
   'Collect:': [serve, exec, demo],
   'Report:': [history, show, report, dashboard, lineage, diff, records, batches],
   'Ask from a pipeline:': [processed, watermark],
-  'Maintain:': [doctor, setAside, remove],
+  'Maintain:': [doctor, alerts, setAside, remove],
 };
 
 export async function main(argv: string[]): Promise<void> {
