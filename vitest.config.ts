@@ -23,7 +23,7 @@ export default defineConfig({
         test: {
           ...shared,
           name: 'live',
-          include: ['test/**/*.live.test.ts'],
+          include: ['test/**/*.live.test.ts', ...(process.env.RECORD ? ['test/**/*.record.ts'] : [])],
           env: { TEST_DATABASE: 'postgres' },
           testTimeout: 600_000,
           hookTimeout: 600_000,

@@ -1,4 +1,5 @@
 import type { Fact } from '../model/fact.js';
+import { isUuid } from '../model/uuid.js';
 
 export interface RunIdentity {
   runId: string;
@@ -9,8 +10,6 @@ export interface RunIdentity {
 }
 
 export const UNNAMED_PIPELINE = 'unknown';
-
-const UUID = /^[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}$/i;
 
 /** Escaped so that pipeline `a/b` is not taken for pipeline `b` in environment `a`. */
 function segment(name: string): string {
@@ -26,7 +25,7 @@ export function qualifiedIdentity(sourceRunId: string, pipeline: string, environ
 /** The run that a fact names in full, with no help from its ancestors. */
 export function ownIdentity(fact: Fact): RunIdentity | undefined {
   const { runId, environment } = fact;
-  if (runId !== undefined && !fact.runIdIsLocal && UUID.test(runId))
+  if (runId !== undefined && !fact.runIdIsLocal && isUuid(runId))
     return { runId: runId.toLowerCase(), sourceRunId: runId.toLowerCase() };
   if (fact.kind !== 'run' || fact.loggedAt !== undefined) {
     return runId !== undefined && fact.pipeline ? qualifiedIdentity(runId, fact.pipeline, environment) : undefined;

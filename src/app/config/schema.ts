@@ -6,6 +6,7 @@ import { traceUrlSetting } from '../../api/settings.js';
 import { mappingsSettings } from '../../derive/conventions/mapping-settings.js';
 import { forwardSettings } from '../../forward/settings.js';
 import { journalSettings } from '../../journal/settings.js';
+import { metricsSettings } from '../../metrics/settings.js';
 import { receiveSettings } from '../../receive/settings.js';
 import { upkeepSettings } from '../../store/upkeep/settings.js';
 import { trackingSettings } from '../../track/settings.js';
@@ -37,6 +38,7 @@ export const configSchema = z.strictObject({
   ...journalSettings,
   ...forwardSettings,
   ...trackingSettings,
+  ...metricsSettings,
   ...alertSettings,
   ...upkeepSettings,
   mappings: mappingsSettings,

@@ -1,0 +1,94 @@
+import { hostname } from 'node:os';
+import type { Logger } from 'pino';
+import { tlsOptions } from '../access/tls.js';
+import { registerWebAccess } from '../access/web.js';
+import { startAlerts } from '../alerts/start.js';
+import { createWebServer } from '../api/web.js';
+import { CONVENTIONS } from '../derive/conventions/index.js';
+import { mappedConventions } from '../derive/conventions/mapping.js';
+import { createMetrics } from '../metrics/metrics.js';
+import type { IntakeControl } from '../model/intake.js';
+import type { ExportRequest } from '../model/telemetry.js';
+import { traceUrl } from '../model/trace-url.js';
+import { openDatabase } from '../store/open.js';
+import { startDuties } from '../track/duties.js';
+import { Reviewer } from '../track/reviewer.js';
+import { Tracker } from '../track/tracker.js';
+import { Watcher } from '../track/watcher.js';
+import type { Config } from './config.js';
+import { listen } from './listen.js';
+import { whenMigrated } from './migrated.js';
+import { Teardown } from './teardown.js';
+
+export interface Backend {
+  webPort: number;
+  track(requests: ExportRequest[]): Promise<void>;
+  stop(): Promise<void>;
+}
+
+/** Starts everything that has a database. Resolves once the web port listens, whether or not the database is up. */
+export async function startBackend(config: Config, intake: IntakeControl, logger: Logger): Promise<Backend> {
+  const teardown = new Teardown(logger);
+  const opened = await openDatabase({ url: config.database_url, dataDir: config.data_dir, logger });
+  const database = whenMigrated(opened, endThread);
+  teardown.add('the database', 1500, () => database.close());
+
+  let webPort = config.web_port;
+  const watcher = new Watcher(database, `${hostname()}:${config.data_dir}`, intake);
+  const alerts = startAlerts({
+    database,
+    settings: config,
+    logger,
+    watch: () => watcher.watch(),
+    links: {
+      home: () => `${config.tls ? 'https' : 'http'}://localhost:${webPort}`,
+      trace: (traceId) => traceUrl(config.trace_url, traceId),
+    },
+  });
+  const context = { settings: config, onEvents: alerts.onEvents };
+  const tracker = new Tracker(database, [...mappedConventions(config.mappings), ...CONVENTIONS], context);
+  const stops = [
+    alerts.stop,
+    startDuties({ database, tracker, reviewer: new Reviewer(database, context), watcher, logger }),
+  ];
+  teardown.add('the timers', 1500, () => Promise.all(stops.map((stop) => stop())));
+
+  const web = createWebServer({
+    database,
+    intake,
+    logger,
+    https: tlsOptions(config.tls),
+    access: (app) => registerWebAccess(app, config),
+    traceUrl: config.trace_url,
+    plugins: [alerts.routes],
+    overdue: alerts.overdue,
+    settle: () => intake.tracked().then(() => tracker.settle()),
+    ready: () =>
+      database.query('SELECT 1').then(
+        () => true,
+        () => false,
+      ),
+    metrics: createMetrics({
+      database,
+      settings: config.metrics,
+      logger,
+      intakeHealth: () => intake.health(),
+      alertMeasures: alerts.measure,
+    }),
+  });
+  teardown.add('the web server', 500, () => web.close());
+  try {
+    webPort = await listen(web, config.host, config.web_port, '--web-port');
+  } catch (error) {
+    await teardown.run();
+    throw error;
+  }
+  return { webPort, track: (requests) => tracker.track(requests), stop: () => teardown.run() };
+}
+
+/** The main thread prints an uncaught error's message and shuts down. */
+function endThread(error: Error): void {
+  process.nextTick(() => {
+    throw error;
+  });
+}

@@ -1,0 +1,24 @@
+import { UserError } from '../model/errors.js';
+import type { Database } from '../store/database.js';
+import { migrate } from '../store/migrate.js';
+
+/**
+ * The database, migrated before its first use. While it is down, each use fails and the next tries again, so the
+ * server can start without it. `onFatal` gets what trying again cannot mend, such as a newer schema.
+ */
+export function whenMigrated(database: Database, onFatal: (error: UserError) => void): Database {
+  let migration: Promise<unknown> | undefined;
+  const migrated = (): Promise<unknown> => {
+    migration ??= migrate(database).catch((error) => {
+      if (error instanceof UserError) onFatal(error);
+      else migration = undefined;
+      throw error;
+    });
+    return migration;
+  };
+  return {
+    query: (text, parameters) => migrated().then(() => database.query(text, parameters)),
+    transaction: (work) => migrated().then(() => database.transaction(work)),
+    close: () => database.close(),
+  };
+}

@@ -1,0 +1,90 @@
+import { DURATION_BUCKETS, type Latest, type Summary } from '../model/summary.js';
+import type { PipelineStanding } from '../store/read/standings.js';
+import { counter, each, type Family, gauge, type Sample } from './family.js';
+
+const RUN_OUTCOMES = ['SUCCESS', 'FAILED', 'LOST', 'CANCELLED', 'SKIPPED', 'UNKNOWN'] as const;
+const NODE_OUTCOMES = ['SUCCESS', 'FAILED', 'CANCELLED', 'SKIPPED'] as const;
+const CHECK_OUTCOMES = ['PASS', 'WARN', 'FAIL', 'SKIPPED'] as const;
+
+function nodeOutcomes({ totals }: Summary): Sample[] {
+  const lost = totals.LOST ?? 0;
+  return each('status', NODE_OUTCOMES, (status) => (totals[status] ?? 0) + (status === 'FAILED' ? lost : 0));
+}
+
+function secondsOf(latest: Latest<unknown> | undefined): number | undefined {
+  return latest && latest[0] / 1e6;
+}
+
+function durationSamples({ totals }: Summary): Sample[] {
+  let count = 0;
+  const buckets = [...DURATION_BUCKETS, Infinity].map((bound) => {
+    count += totals[`le:${bound}`] ?? 0;
+    return { suffix: '_bucket', labels: { le: bound === Infinity ? '+Inf' : String(bound) }, value: count };
+  });
+  return [...buckets, { suffix: '_sum', value: totals.seconds ?? 0 }, { suffix: '_count', value: count }];
+}
+
+export const PIPELINE_TOTALS: Family<Summary>[] = [
+  counter('runs', 'Runs that reached each status.', ({ totals }) =>
+    each('status', RUN_OUTCOMES, (status) => totals[status] ?? 0),
+  ),
+  { name: 'runspan_run_duration_seconds', type: 'histogram', help: 'How long runs took.', read: durationSamples },
+];
+
+export const PIPELINE_STANDINGS: Family<PipelineStanding>[] = [
+  gauge('active_runs', 'Runs that are pending or running.', ({ active }) => active),
+  gauge('oldest_active_run_age_seconds', 'Age of the oldest active run, or 0.', (each) => each.oldestActiveSeconds),
+  gauge('last_run_status', '1 for the status of the latest finished run, and 0 for the others.', ({ lastStatus }) =>
+    each('status', RUN_OUTCOMES, (status) => Number(status === lastStatus)),
+  ),
+  gauge('last_run_timestamp_seconds', 'When the latest finished run ended.', ({ lastFinishedAt }) => lastFinishedAt),
+  gauge('last_run_duration_seconds', 'How long the latest finished run took.', ({ lastSeconds }) =>
+    lastSeconds !== null && lastSeconds >= 0 ? lastSeconds : undefined,
+  ),
+  gauge('last_run_rows', 'Rows that the latest finished run wrote.', ({ lastRows }) => lastRows),
+  gauge(
+    'last_success_timestamp_seconds',
+    'When the latest successful run ended.',
+    ({ lastSuccessAt }) => lastSuccessAt,
+  ),
+];
+
+export const STEP_FAMILIES: Family<Summary>[] = [
+  counter('step_attempts', 'Attempts of a step that ended with each status.', nodeOutcomes),
+  counter('step_retries', 'Attempts of a step after its first.', ({ totals }) => totals.retries ?? 0),
+  counter('step_rows', 'Rows that successful attempts say they wrote.', ({ totals }) => totals.rows ?? 0),
+  gauge('step_last_duration_seconds', 'How long the latest attempt took.', ({ latest }) => latest.duration?.[1]),
+  gauge('step_last_success_timestamp_seconds', 'When the step last succeeded.', ({ latest }) =>
+    secondsOf(latest.success),
+  ),
+];
+
+export const ASSET_FAMILIES: Family<Summary>[] = [
+  counter('asset_builds', 'Builds of an asset that ended with each status.', nodeOutcomes),
+  counter('asset_rows', 'Rows that successful builds wrote.', ({ totals }) => totals.rows ?? 0),
+  gauge(
+    'asset_last_rows',
+    'Rows that the latest successful build to report any wrote.',
+    ({ latest }) => latest.rows?.[1],
+  ),
+  gauge('asset_last_duration_seconds', 'How long the latest build took.', ({ latest }) => latest.duration?.[1]),
+  gauge('asset_last_success_timestamp_seconds', 'When the asset was last built.', ({ latest }) =>
+    secondsOf(latest.success),
+  ),
+  gauge(
+    'asset_quality_score',
+    'The latest share of its checks that passed, from 0 to 100.',
+    ({ latest }) => latest.quality?.[1],
+  ),
+];
+
+export const CHECK_FAMILIES: Family<Summary>[] = [
+  counter('check_results', 'Results of a check.', ({ totals }) =>
+    each('status', CHECK_OUTCOMES, (status) => totals[status] ?? 0),
+  ),
+  gauge(
+    'check_failing',
+    '1 if the latest result was a failure.',
+    ({ latest }) => latest.status && Number(latest.status[1] === 'FAIL'),
+  ),
+];
