@@ -2,7 +2,7 @@ import { unescape as percentDecode } from 'node:querystring';
 import type { Finding, NodeFact } from '../../model/fact.js';
 import { isFinal } from '../../model/status.js';
 import type { Span } from '../../model/telemetry.js';
-import { AIRFLOW, statusOfState, stepName } from './airflow-state.js';
+import { AIRFLOW, RUN_TRAITS, statusOfState, stepName } from './airflow-state.js';
 import type { Convention } from './convention.js';
 import { pickAttributes } from './pick-attributes.js';
 import { number, spanFact, text } from './span-fact.js';
@@ -87,7 +87,7 @@ function readTask(span: Span, { taskPrefix, runIdInUrl, mapIndexInUrl }: Format)
 }
 
 function readNode(span: Span, kind: 'run' | 'step', name: string, prefix: string): NodeFact {
-  const node = spanFact(span, AIRFLOW, kind, name);
+  const node = Object.assign(spanFact(span, AIRFLOW, kind, name), RUN_TRAITS);
   node.pipeline = field(span, `${prefix}dag_id`);
   node.status = statusOfState(field(span, `${prefix}state`));
   node.certainty = 'stated';

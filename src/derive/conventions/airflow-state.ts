@@ -2,6 +2,9 @@ import { parseStatus, type Status } from '../../model/status.js';
 
 export const AIRFLOW = 'airflow';
 
+/** True of every fact: DAGs can share a run id, and the scheduler reports how each run ends. */
+export const RUN_TRAITS = { runIdIsLocal: true, endIsReported: true } as const;
+
 const STATUS_BY_STATE: ReadonlyMap<string, Status> = new Map([
   ['up_for_retry', 'FAILED'],
   ['up_for_reschedule', 'RUNNING'],

@@ -1,6 +1,6 @@
 import type { Finding, NodeFact } from '../../model/fact.js';
 import type { Span } from '../../model/telemetry.js';
-import { AIRFLOW, statusOfState, stepName } from './airflow-state.js';
+import { AIRFLOW, RUN_TRAITS, statusOfState, stepName } from './airflow-state.js';
 import type { Convention } from './convention.js';
 import { describeException, number, spanFact, text } from './span-fact.js';
 
@@ -25,7 +25,7 @@ export const airflow: Convention = {
     const runId = text(span.attributes.get(`${RUN}run_id`));
     if (pipeline === undefined || runId === undefined) return [];
     const fact = span.name.startsWith('dag_run.') ? readRun(span, pipeline) : readTask(span);
-    return fact ? [Object.assign(fact, { pipeline, runId })] : [];
+    return fact ? [Object.assign(fact, RUN_TRAITS, { pipeline, runId })] : [];
   },
 };
 

@@ -20,13 +20,14 @@ const VALUE_KEYS = [
 
 /** A convention for each rule of the `mappings` setting, in order. */
 export function mappedConventions(mappings: Mappings): Convention[] {
-  return Object.entries(mappings).flatMap(([name, rules]) =>
-    rules.map((rule) => ({
+  return Object.entries(mappings).flatMap(([name, rules]) => {
+    const hasRunSpans = rules.some(({ kind }) => kind === 'run');
+    return rules.map((rule) => ({
       name,
       marks: marksOf(rule.match),
-      read: (span: Span) => (matches(rule.match, span) ? readSpan(span, name, rule) : []),
-    })),
-  );
+      read: (span: Span) => (matches(rule.match, span) ? readSpan(span, name, rule, hasRunSpans) : []),
+    }));
+  });
 }
 
 /** Every condition must hold, so one is enough to pass other spans over. A scope costs them the least. */
@@ -51,10 +52,11 @@ function fits(value: string, wanted: string): boolean {
   return wanted.endsWith('*') ? value.startsWith(wanted.slice(0, -1)) : value === wanted;
 }
 
-function readSpan(span: Span, source: string, rule: MappingRule): Finding[] {
+function readSpan(span: Span, source: string, rule: MappingRule, hasRunSpans: boolean): Finding[] {
   const fact = spanFact(span, source, rule.kind, text(resolve(rule.name, span)) ?? (span.name || rule.kind));
   fact.pipeline = text(resolve(rule.pipeline, span));
   fact.runId = text(resolve(rule.run_id, span));
+  if (hasRunSpans) fact.endIsReported = true;
   if (rule.kind === 'step') fact.links = linksOf(span);
   const found = new Map(VALUE_KEYS.map((key) => [`pipeline.${key}`, resolve(rule[key], span) ?? null]));
   const stated = text(found.get('pipeline.status'));
