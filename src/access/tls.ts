@@ -18,7 +18,10 @@ function read(key: string, path: string): Buffer {
     // The message would repeat the value, which may be the key itself, pasted in place of its path.
     throw new UserError(`Cannot read the file named by tls.${key} (${(error as NodeJS.ErrnoException).code}).`);
   }
-  if (!pem.includes('-----BEGIN ')) throw new UserError(`${path}, named by tls.${key}, is not a PEM file.`);
+  // Node passes over an authority that it cannot read, and would then refuse every client.
+  if (key !== 'key' && !pem.includes('-----BEGIN CERTIFICATE-----')) {
+    throw new UserError(`${path}, named by tls.${key}, holds no PEM certificate.`);
+  }
   return pem;
 }
 
