@@ -3,6 +3,7 @@ import { Command } from 'commander';
 import { UserError } from '../model/errors.js';
 import { packageFile } from '../model/package-file.js';
 import { register as alerts } from './commands/alerts.js';
+import { register as backup } from './commands/backup.js';
 import { register as batches } from './commands/batches.js';
 import { register as dashboard } from './commands/dashboard.js';
 import { register as remove } from './commands/delete.js';
@@ -15,6 +16,7 @@ import { register as lineage } from './commands/lineage.js';
 import { register as processed } from './commands/processed.js';
 import { register as records } from './commands/records.js';
 import { register as report } from './commands/report.js';
+import { register as restore } from './commands/restore.js';
 import { register as serve } from './commands/serve.js';
 import { register as setAside } from './commands/set-aside.js';
 import { register as show } from './commands/show.js';
@@ -26,7 +28,7 @@ const COMMANDS: Record<string, ((program: Command) => void)[]> = {
   'Collect:': [serve, exec, demo],
   'Report:': [history, show, report, dashboard, lineage, diff, records, batches],
   'Ask from a pipeline:': [processed, watermark],
-  'Maintain:': [doctor, alerts, setAside, remove],
+  'Maintain:': [doctor, alerts, setAside, remove, backup, restore],
 };
 
 export async function main(argv: string[]): Promise<void> {

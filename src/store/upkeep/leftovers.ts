@@ -1,0 +1,31 @@
+import type { Sql } from '../database.js';
+
+/** Retires the names and bookkeeping of what has not been heard of for a long time. */
+export async function deleteLeftovers(sql: Sql, now: Date): Promise<void> {
+  const retiredBy = new Date(now.getTime() - 90 * 86_400_000);
+  await sql.query(
+    `WITH senders AS (DELETE FROM runspan.senders WHERE heard_at < $1),
+       outages AS (DELETE FROM runspan.outages WHERE ended_at < $1),
+       summaries AS (DELETE FROM runspan.summaries WHERE heard_at < $1 AND kind IN ('step', 'check'))
+     -- The latest stays, to tell the next start how long runspan was down.
+     DELETE FROM runspan.replicas WHERE seen_at < (SELECT max(seen_at) - interval '1 day' FROM runspan.replicas)`,
+    [retiredBy],
+  );
+  await deleteRunlessSummaries(sql, retiredBy);
+}
+
+/** Takes pipelines and assets that no run is left of out of the catalogue and the metrics, with their steps and checks. */
+export async function deleteRunlessSummaries(sql: Sql, heardBefore: Date | 'infinity'): Promise<void> {
+  const subject = `CASE WHEN s.kind IN ('pipeline', 'asset') THEN s.name ELSE s.owner END`;
+  const noNode = (kind: string): string =>
+    `NOT EXISTS (SELECT FROM runspan.nodes WHERE kind = '${kind}' AND name = ${subject} AND environment = s.environment OFFSET 0)`;
+  // OFFSET 0 keeps each test a probe of an index, where the planner might read a whole table to hash it.
+  await sql.query(
+    `DELETE FROM runspan.summaries s WHERE heard_at < $1 AND ${subject} <> '' AND CASE
+       WHEN kind IN ('pipeline', 'step')
+         THEN NOT EXISTS (SELECT FROM runspan.runs WHERE pipeline = ${subject} AND environment = s.environment OFFSET 0)
+       ELSE ${noNode('asset')} AND ${noNode('quality')}
+     END`,
+    [heardBefore],
+  );
+}
