@@ -68,7 +68,8 @@ function asIs(bytes: Buffer): Buffer {
 function toFailure({ code, details, metadata }: ServiceError): Failure {
   const [trailer] = metadata.get(STATUS_TRAILER) as Buffer[];
   const retryAfterMs = trailer && decodeStatus(trailer)?.retryAfterMs;
-  return { outcome: outcomeOf(code, details), message: `gRPC ${status[code]}: ${details}`, retryAfterMs };
+  const message = `gRPC ${status[code]}: ${details.replace(/\. Resolution note: $/, '')}`;
+  return { outcome: outcomeOf(code, details), message, retryAfterMs };
 }
 
 function outcomeOf(code: number, details: string): Failure['outcome'] {

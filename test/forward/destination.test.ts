@@ -131,6 +131,13 @@ describe.each(['grpc', 'http'] as const)('over %s', (protocol) => {
     await expect(destination.deliver([spansOf({ a: 1 })])).rejects.toThrow(PermanentError);
   });
 
+  test('a backend that is down is a failure to retry', async () => {
+    const { sink, destination } = await connect();
+    await sink.stop();
+    const failure = await failureOf(destination.deliver([spansOf({ a: 1 })]));
+    expect([failure.constructor, failure.message]).toEqual([Error, expect.stringMatching(/ECONNREFUSED [\d.:]+$/)]);
+  });
+
   test('a stalled call ends at the timeout, or on closing', async () => {
     const { sink, url, destination } = await connect({ timeout: '1h' });
     let calls = 0;
