@@ -11,6 +11,7 @@ import type { IntakeControl } from '../model/intake.js';
 import type { ExportRequest } from '../model/telemetry.js';
 import { traceUrl } from '../model/trace-url.js';
 import { openDatabase } from '../store/open.js';
+import { startUpkeep } from '../store/upkeep/index.js';
 import { startDuties } from '../track/duties.js';
 import { Reviewer } from '../track/reviewer.js';
 import { Tracker } from '../track/tracker.js';
@@ -50,6 +51,7 @@ export async function startBackend(config: Config, intake: IntakeControl, logger
   const stops = [
     alerts.stop,
     startDuties({ database, tracker, reviewer: new Reviewer(database, context), watcher, logger }),
+    startUpkeep({ database, retention: config.retention, watch: () => watcher.watch(), logger }),
   ];
   teardown.add('the timers', 1500, () => Promise.all(stops.map((stop) => stop())));
 
