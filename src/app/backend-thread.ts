@@ -19,47 +19,46 @@ export interface BackendCalls {
   stop(): Promise<void>;
 }
 
-export interface BackendThread extends BackendCalls {
-  /** Answers the backend's calls, which wait until then. */
-  serve(intake: IntakeControl): void;
-  /** Resolves with the cause if the thread fails or ends. */
-  failure: Promise<Error>;
-}
-
 /** Runs everything that uses the database in its own thread, so that none of it can delay a reply to a sender. */
-export function startBackendThread(config: Config): BackendThread {
-  const toBackend = new MessageChannel();
-  const toIntake = new MessageChannel();
-  const workerData: BackendWorkerData = { config, backendPort: toBackend.port2, intakePort: toIntake.port2 };
-  const worker = new Worker(packageFile('dist/src/app/backend-worker.js'), {
-    workerData,
-    transferList: [toBackend.port2, toIntake.port2],
-  });
-  const backend = wrap<BackendCalls>(link(toBackend.port1));
+export class BackendThread {
+  readonly #channel = new MessageChannel();
+  readonly #backend = wrap<BackendCalls>(link(this.#channel.port1));
+  #running: { worker: Worker; webPort: Promise<number>; ended: Promise<Error> } | undefined;
 
-  const failure = Promise.race([
-    new Promise<Error>((resolve) => worker.once('message', (packed) => resolve(unpackError(packed)))),
-    new Promise<Error>((resolve) => worker.on('error', resolve)),
-    new Promise<Error>((resolve) => worker.once('exit', (code) => resolve(new Error(`the backend ended (${code})`)))),
-  ]);
-  const ended = new Promise<void>((resolve) => worker.once('exit', () => resolve()));
+  /** May be called before `start`, and then waits. The bodies are moved, not copied. */
+  track(requests: ExportRequest[]): Promise<void> {
+    return this.#backend.track(
+      transfer(requests, [...new Set(requests.map(({ body }) => body.buffer as ArrayBuffer))]),
+    );
+  }
 
-  return {
-    failure,
-    serve: (intake) => expose(intake, link(toIntake.port1)),
-    webPort: () => Promise.race([backend.webPort(), failure.then((error) => Promise.reject(error))]),
-    track: (requests) =>
-      backend.track(transfer(requests, [...new Set(requests.map(({ body }) => body.buffer as ArrayBuffer))])),
-    async stop() {
-      // A backend that failed to start rejects here with the error that has been reported already.
-      await Promise.race([
-        backend.webPort().then(
-          () => backend.stop(),
-          () => {},
-        ),
-        ended,
-      ]);
-      await worker.terminate();
-    },
-  };
+  /** `failure` resolves with the cause if the thread fails or ends. */
+  async start(config: Config, intake: IntakeControl): Promise<{ webPort: number; failure: Promise<Error> }> {
+    const toIntake = new MessageChannel();
+    expose(intake, link(toIntake.port1));
+    const workerData: BackendWorkerData = { config, backendPort: this.#channel.port2, intakePort: toIntake.port2 };
+    const worker = new Worker(packageFile('dist/src/app/backend-worker.js'), {
+      workerData,
+      transferList: [workerData.backendPort, workerData.intakePort],
+    });
+    const ended = new Promise<Error>((resolve) => {
+      worker.on('error', resolve).on('exit', (code) => resolve(new Error(`the backend ended with code ${code}`)));
+    });
+    const uncaught = new Promise<Error>((resolve) => worker.on('message', (packed) => resolve(unpackError(packed))));
+    const failure = Promise.race([uncaught, ended]);
+    const webPort = Promise.race([this.#backend.webPort(), failure.then((error) => Promise.reject(error))]);
+    this.#running = { worker, webPort, ended };
+    return { webPort: await webPort, failure };
+  }
+
+  async stop(): Promise<void> {
+    if (!this.#running) return;
+    const { worker, webPort, ended } = this.#running;
+    const hasStarted = await webPort.then(
+      () => true,
+      () => false,
+    );
+    if (hasStarted) await Promise.race([this.#backend.stop(), ended]);
+    await worker.terminate();
+  }
 }

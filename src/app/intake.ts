@@ -63,7 +63,8 @@ export async function startIntake({
 
   const directory = join(config.data_dir, 'journal');
   const journal = new Journal(directory, config.journal, [tracker(track), ...destinations.map(forwarder)], logger);
-  teardown.add('the journal', DRAIN_MS + 1000, () => journal.close(DRAIN_MS));
+  let isListening = false;
+  teardown.add('the journal', DRAIN_MS + 1000, () => journal.close(isListening ? DRAIN_MS : 0));
 
   const reception = new Reception(config.limits, guard, (request) => journal.append(request), logger);
   const grpc = createGrpcReceiver(reception, tls);
@@ -71,6 +72,7 @@ export async function startIntake({
   const grpcListener = await listenForSockets(grpc.serve, host, config.grpc_port, '--grpc-port');
   teardown.add('the receivers', 2000, () => Promise.all([grpcListener.close(), grpc.close(), http.close()]));
   const ports = { grpcPort: grpcListener.port, httpPort: await listen(http, host, config.http_port, '--http-port') };
+  isListening = true;
 
   return {
     health: async () => ({ startedAt, ...ports, ...reception.counts, ...journal.health() }),

@@ -2,7 +2,7 @@ import type { Logger } from 'pino';
 import { Guard } from '../access/guard.js';
 import { listensOnLoopback } from '../access/loopback.js';
 import { tlsOptions } from '../access/tls.js';
-import { startBackendThread } from './backend-thread.js';
+import { BackendThread } from './backend-thread.js';
 import { banner } from './banner.js';
 import type { Config } from './config.js';
 import { lockDataDirectory } from './data-directory.js';
@@ -22,17 +22,17 @@ export async function runServer(config: Config, stopRequested: Promise<unknown>,
   const teardown = new Teardown(logger);
   try {
     lockDataDirectory(config.data_dir, logger);
-    const backend = startBackendThread(config);
-    teardown.add('the database', 3000, backend.stop);
-    const intake = await startIntake({ config, guard, tls, track: backend.track, teardown, logger });
-    backend.serve(intake);
+    const backend = new BackendThread();
+    teardown.add('the backend', 3000, () => backend.stop());
+    const track = backend.track.bind(backend);
+    const intake = await startIntake({ config, guard, tls, track, teardown, logger });
 
-    const announce = async (): Promise<never> => {
-      const webPort = await backend.webPort();
+    const serve = async (): Promise<never> => {
+      const { webPort, failure } = await backend.start(config, intake);
       process.stdout.write(banner(config, { ...(await intake.health()), webPort }));
-      throw await backend.failure;
+      throw await failure;
     };
-    await Promise.race([announce(), stopRequested]);
+    await Promise.race([serve(), stopRequested]);
     logger.info('Stopping');
   } finally {
     await teardown.run();
