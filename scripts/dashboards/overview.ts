@@ -1,0 +1,158 @@
+import { STATUSES } from '../../src/model/status.js';
+import { choices, type Layout } from './dashboard.js';
+import {
+  AGO,
+  COUNT,
+  fixedColor,
+  LONG_TEXT,
+  overdueBy,
+  PERCENT,
+  RUN_LINK,
+  redFrom,
+  SECONDS,
+  STATUS,
+  STATUS_COLORS,
+} from './fields.js';
+import { chart, ranking, stat, table } from './panels.js';
+import {
+  chosen,
+  ENVIRONMENTS,
+  IN_ENVIRONMENTS,
+  latestTime,
+  latestValue,
+  promNow,
+  sql,
+  sqlSeries,
+  withEnvironment,
+} from './queries.js';
+
+const PIPELINES = `runspan.summaries WHERE kind = 'pipeline' AND ${IN_ENVIRONMENTS} AND name = ANY (${chosen('pipeline')})`;
+const RUNS = `runspan.runs WHERE ${IN_ENVIRONMENTS} AND pipeline = ANY (${chosen('pipeline')})`;
+const RUNS_IN_RANGE = `${RUNS} AND $__timeFilter(started_at)`;
+const DURATION = 'extract(epoch FROM CASE WHEN finished_at >= started_at THEN finished_at - started_at END)::float8';
+const BUCKET = '$__timeGroupAlias(started_at, $__interval)';
+
+const LATENESS = 'max by (pipeline, environment) (runspan_pipeline_late_seconds)';
+const STALENESS = 'max by (asset, environment) (runspan_asset_stale_seconds)';
+const UNFILTERED = 'In every environment.';
+
+const totals = [
+  stat('Failing', sql(`SELECT count(*) FROM ${PIPELINES} AND ${latestValue('status')} IN ('FAILED', 'LOST')`), {
+    description: 'Pipelines whose latest finished run failed or was lost, however long ago.',
+    all: redFrom(1),
+  }),
+  stat('Late', promNow(`count(${LATENESS} > 0) or vector(0)`), {
+    description: `Pipelines that have missed their schedule. ${UNFILTERED}`,
+    all: redFrom(1),
+  }),
+  stat('Stale', promNow(`count(${STALENESS} > 0) or vector(0)`), {
+    description: `Assets older than their freshness. ${UNFILTERED}`,
+    all: redFrom(1),
+  }),
+  stat('Running', sql(`SELECT count(*) FROM ${RUNS} AND status = 'RUNNING'`)),
+  stat('Runs', sql(`SELECT count(*) FROM ${RUNS_IN_RANGE}`), { all: COUNT }),
+  stat(
+    'Success rate',
+    sql(`SELECT 100 * avg((status = 'SUCCESS')::int)::float8 FROM ${RUNS_IN_RANGE}
+      AND status IN ('SUCCESS', 'FAILED', 'LOST')`),
+    { description: 'Of the runs that succeeded, failed or were lost.', all: PERCENT },
+  ),
+];
+
+const pipelines = table(
+  'Pipelines',
+  sql(`
+    SELECT name AS "Pipeline", environment AS "Environment", latest.status AS "Status", latest.status_source AS "Verdict",
+      latest.run_id AS "Latest run", latest.started_at AS "Started", ${DURATION} AS "Duration",
+      latest.total_rows AS "Rows", ${latestTime('success')} AS "Last success"
+    FROM (SELECT * FROM ${PIPELINES}) AS known, LATERAL (
+      SELECT run_id, status, status_source, started_at, finished_at, total_rows FROM runspan.runs
+      WHERE pipeline = known.name AND environment = known.environment ORDER BY started_at DESC LIMIT 1
+    ) AS latest
+    ORDER BY latest.status IN ('FAILED', 'LOST') DESC, latest.status = 'RUNNING' DESC, name, environment`),
+  {
+    description: "Each pipeline's latest run, whatever the time range.",
+    fields: {
+      Status: STATUS,
+      'Latest run': RUN_LINK,
+      Started: AGO,
+      Duration: SECONDS,
+      Rows: COUNT,
+      'Last success': AGO,
+    },
+  },
+);
+
+const trends = [
+  chart(
+    'Runs by status',
+    'bars',
+    [sqlSeries(`SELECT ${BUCKET}, status AS metric, count(*) FROM ${RUNS_IN_RANGE} GROUP BY 1, 2 ORDER BY 1`)],
+    { fields: Object.fromEntries(STATUSES.map((status) => [status, fixedColor(STATUS_COLORS[status])])) },
+  ),
+  chart(
+    'Duration of successful runs',
+    'points',
+    [
+      sqlSeries(`SELECT ${BUCKET}, ${withEnvironment('pipeline')} AS metric, max(${DURATION})
+        FROM ${RUNS_IN_RANGE} AND status = 'SUCCESS' GROUP BY 1, 2 ORDER BY 1`),
+    ],
+    { description: 'The longest in each interval.', all: SECONDS },
+  ),
+  chart(
+    'Rows written',
+    'bars',
+    [
+      sqlSeries(`SELECT ${BUCKET}, ${withEnvironment('pipeline')} AS metric, sum(total_rows)
+        FROM ${RUNS_IN_RANGE} AND total_rows IS NOT NULL GROUP BY 1, 2 ORDER BY 1`),
+    ],
+    { all: { unit: 'short' } },
+  ),
+];
+
+const failures = table(
+  'Failed and lost runs',
+  sql(`
+    SELECT started_at AS "Started", pipeline AS "Pipeline", environment AS "Environment", status AS "Status",
+      run_id AS "Run", left(coalesce(error, status_reason), 2000) AS "Error"
+    FROM ${RUNS_IN_RANGE} AND status IN ('FAILED', 'LOST') ORDER BY started_at DESC LIMIT 100`),
+  { description: 'The latest 100.', fields: { Status: STATUS, Run: RUN_LINK, Error: LONG_TEXT } },
+);
+
+export const overview: Layout = {
+  name: 'overview',
+  title: 'Overview',
+  description: 'What is failing, late, stale or running, and how each pipeline has done.',
+  from: 'now-3d',
+  variables: [
+    choices('environment', 'Environment', ENVIRONMENTS),
+    choices(
+      'pipeline',
+      'Pipeline',
+      `SELECT DISTINCT name FROM runspan.summaries WHERE kind = 'pipeline' AND ${IN_ENVIRONMENTS} ORDER BY 1`,
+    ),
+  ],
+  rows: [
+    { height: 4, panels: totals },
+    { height: 10, panels: [pipelines] },
+    { height: 9, panels: trends },
+    { height: 9, panels: [failures] },
+    {
+      height: 8,
+      panels: [
+        ranking(
+          'Schedules',
+          promNow(LATENESS),
+          overdueBy('Late by', 'on time'),
+          `Pipelines with a schedule. ${UNFILTERED}`,
+        ),
+        ranking(
+          'Freshness',
+          promNow(STALENESS),
+          overdueBy('Stale for', 'fresh'),
+          `Assets with a freshness rule. ${UNFILTERED}`,
+        ),
+      ],
+    },
+  ],
+};
