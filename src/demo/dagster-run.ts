@@ -30,8 +30,6 @@ export interface DagsterJob {
   name: string;
   environment: string;
   launcher?: { kind: 'sensor' | 'schedule'; name: string };
-  /** Whether a run-status sensor reports the run's outcome. */
-  reported: boolean;
   steps: DagsterStep[];
 }
 
@@ -68,11 +66,9 @@ export function dagsterRun(job: DagsterJob, start: number, chance: Chance): Item
     end = Math.max(end, span.end);
     if (!step.failure) succeeded.set(step.key, span);
   }
-  if (job.reported) {
-    const status = succeeded.size === job.steps.length ? 'SUCCESS' : 'FAILED';
-    report(run, start, { 'pipeline.kind': 'run', 'pipeline.status': 'RUNNING' });
-    report(run, end + SECOND, { 'pipeline.kind': 'run', 'pipeline.status': status });
-  }
+  const status = succeeded.size === job.steps.length ? 'SUCCESS' : 'FAILED';
+  report(run, start, { 'pipeline.kind': 'run', 'pipeline.status': 'RUNNING' });
+  report(run, end + SECOND, { 'pipeline.kind': 'run', 'pipeline.status': status });
   return run.items;
 }
 

@@ -35,7 +35,12 @@ it('fills every documented relation, and adds nothing when sent again', async ()
   expect(counts.filter(({ count }) => count === 0)).toEqual([]);
   expect(await sendAndCount()).toEqual(counts);
 
-  expect(await distinct('status', 'pipeline_runs')).toEqual(['FAILED', 'RUNNING', 'SKIPPED', 'SUCCESS']);
+  expect(await distinct('status', "pipeline_runs WHERE status_source = 'reported'")).toEqual([
+    'FAILED',
+    'RUNNING',
+    'SKIPPED',
+    'SUCCESS',
+  ]);
   expect(await distinct('environment', 'pipeline_runs')).toEqual(['production', 'staging']);
   expect(await distinct('status', 'pipeline_checks')).toEqual(['FAIL', 'PASS', 'WARN']);
   expect(await distinct('last_problem', 'senders')).toEqual([null]);

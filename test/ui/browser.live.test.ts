@@ -2,7 +2,7 @@ import axe from 'axe-core';
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, it } from 'vitest';
 import { launchBrowser } from '../support/browser.js';
 import { startServer } from '../support/server.js';
-import { EPOCH, log, pipeline, span, uuid } from '../support/telemetry.js';
+import { dagsterStep, EPOCH, log, pipeline, span, uuid } from '../support/telemetry.js';
 import { layeredRun, mappedRun } from './large-runs.js';
 
 let browser;
@@ -15,7 +15,7 @@ beforeAll(async () => {
     trace_url: 'http://localhost:16686/trace/{trace_id}',
     assets: { 'raw/products': { freshness: '1m' } },
   };
-  [browser, server] = await Promise.all([launchBrowser(), startServer({ config })]);
+  [browser, server] = await Promise.all([launchBrowser(), startServer({ config, args: ['--quiet-window', '2s'] })]);
   expect((await server.cli(['demo', '--endpoint', server.httpUrl])).code).toBe(0);
   await server.settled();
 });
@@ -81,11 +81,6 @@ describe('with the demo', () => {
     await expectAccessible();
   });
 
-  it('marks an inferred verdict', async () => {
-    await page.goto('/');
-    await expectText(page.getByRole('table').getByRole('row', { name: 'refresh_dashboards' }), 'inferred');
-  });
-
   it("filters runs, and a run's logs", async () => {
     await page.goto('/runs');
     await page.getByLabel('Status').selectOption('Failed');
@@ -134,7 +129,7 @@ describe('a run', () => {
   it('is seen to finish without a reload', async () => {
     const start = Date.now() / 1000 - EPOCH / 1e6;
     const about = { name: 'watched', run_id: uuid('watched') };
-    const started = pipeline({ ...about, kind: 'run', status: 'running', plan: ['copy'] });
+    const started = pipeline({ ...about, kind: 'run', status: 'running', plan: ['copy'], heartbeat_interval: 600 });
     await server.send([], [log({ time: start, attributes: started })]);
     await page.goto(`/runs/${about.run_id}`);
     await expectText(page.getByRole('status'), 'Running');
@@ -146,6 +141,13 @@ describe('a run', () => {
     ]);
     await expectText(page.getByRole('status'), 'Success');
     await expectText(row('Success copy'), '1,200 written');
+  });
+
+  it('says that its verdict is inferred, and why', async () => {
+    await server.send([dagsterStep({ run: 'silent', job: 'silent', name: 'only' })]);
+    await page.goto(`/runs/${uuid('silent')}`);
+    await expectText(page.getByRole('status'), 'Success\ninferred');
+    await expectText(page.locator('.reason'), 'no earlier runs to go by');
   });
 
   it('shows markup as text, and has a URL whatever its id holds', async () => {

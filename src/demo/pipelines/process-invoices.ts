@@ -1,8 +1,11 @@
 import { programRun } from '../program-run.js';
-import { HOUR, MINUTE, type Schedule } from '../schedule.js';
+import { dueAt, HOUR, MINUTE, type Schedule, SECOND } from '../schedule.js';
 import { type Task, WARN } from '../task.js';
 
-/** Takes each invoice through three stages. A few fail on the way, and a few wait for approval. */
+/**
+ * Takes each invoice through three stages. A few fail on the way, and a few wait for approval. Now and then the
+ * process is killed, which leaves runspan to infer that the run is lost.
+ */
 export const processInvoices: Schedule = {
   name: 'process_invoices',
   every: 4 * HOUR,
@@ -43,6 +46,10 @@ export const processInvoices: Schedule = {
         ],
       },
     ];
-    return programRun({ name: 'process_invoices', environment: 'production', tasks }, start, chance);
+    const program = { name: 'process_invoices', environment: 'production', tasks };
+    if (index % 9 !== 0) return programRun(program, start, chance);
+    const killedAt = start + 40 * SECOND;
+    const attributes = { 'pipeline.heartbeat_interval': 10 };
+    return programRun({ ...program, attributes }, start, chance).filter((item) => dueAt(item) < killedAt);
   },
 };

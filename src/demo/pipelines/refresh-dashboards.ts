@@ -1,13 +1,13 @@
 import { dagsterRun } from '../dagster-run.js';
 import { HOUR, MINUTE, type Schedule } from '../schedule.js';
 
-/** A Dagster job whose latest run is never reported, which leaves its verdict to be inferred. */
+/** A Dagster job whose launcher is not traced. */
 export const refreshDashboards: Schedule = {
   name: 'refresh_dashboards',
   every: 4 * HOUR,
   offset: 45 * MINUTE,
   holdBack: 3 * MINUTE,
-  run({ start, isLatest, chance }) {
+  run({ start, chance }) {
     const extract = {
       'pipeline.asset': 'bi/revenue_extract',
       'pipeline.rows_written': chance.count(8760),
@@ -19,7 +19,7 @@ export const refreshDashboards: Schedule = {
       { key: 'warm_cache', seconds: chance.around(14), after: ['build_extract'] },
       { key: 'publish', seconds: chance.around(5), after: ['render_charts', 'warm_cache'] },
     ];
-    const job = { name: 'refresh_dashboards', environment: 'production', reported: !isLatest, steps };
+    const job = { name: 'refresh_dashboards', environment: 'production', steps };
     return dagsterRun(job, start, chance);
   },
 };

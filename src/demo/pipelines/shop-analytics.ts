@@ -78,7 +78,7 @@ function steps(slot: Slot, scale: number, broken: boolean): DagsterStep[] {
 /** A Dagster job. In production its latest run has always just failed, so there is something to look into. */
 export function shopAnalytics(environment: 'production' | 'staging'): Schedule {
   const live = environment === 'production';
-  const job = { name: 'shop_analytics', environment, reported: true };
+  const job = { name: 'shop_analytics', environment };
   const scale = live ? 1 : 0.05;
   const run = (slot: Slot): Item[] => {
     const launcher = { kind: 'schedule', name: 'shop_schedule' } as const;

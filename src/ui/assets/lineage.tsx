@@ -5,6 +5,7 @@ import { assetHref } from '../data/url.js';
 import { type GraphItem, GraphView } from '../graph/graph-view.js';
 import { Loaded } from '../parts/loaded.js';
 import { Card, Empty } from '../parts/page.js';
+import { formatScore } from '../parts/values.js';
 
 export function Lineage({ asset: { asset, environment } }: { asset: Asset }): ReactNode {
   const lineage = useApi('/assets/:asset/lineage', { asset, environment: environment ?? '' });
@@ -12,11 +13,11 @@ export function Lineage({ asset: { asset, environment } }: { asset: Asset }): Re
   const items = useMemo(
     () =>
       (nodes ?? []).map(
-        ({ id, kind, name, status, pipeline }): GraphItem => ({
+        ({ id, kind, name, status, pipeline, quality_score }): GraphItem => ({
           id,
           status,
           title: name,
-          subtitle: kind === 'source' ? 'Source' : (pipeline ?? ''),
+          subtitle: kind === 'source' ? 'Source' : [pipeline, flaw(quality_score)].filter(Boolean).join(' · '),
           href: kind === 'asset' ? () => assetHref(name, environment) : undefined,
         }),
       ),
@@ -37,4 +38,8 @@ export function Lineage({ asset: { asset, environment } }: { asset: Asset }): Re
       </Loaded>
     </Card>
   );
+}
+
+function flaw(score: number | null): string | undefined {
+  return score !== null && score < 100 ? `quality ${formatScore(score)}` : undefined;
 }

@@ -5,7 +5,7 @@ import { type More, type Query, usePages } from '../data/api.js';
 import { Card } from '../parts/page.js';
 import { StatusText } from '../parts/status.js';
 import { type Column, PagedTable } from '../parts/table.js';
-import { Amount, Duration, None, RunLink, Score, Time } from '../parts/values.js';
+import { Amount, Duration, formatScore, None, RunLink, Score, Time } from '../parts/values.js';
 import { type Measure, TrendChart } from './trend-chart.js';
 
 type LoadPages = Query<DatasetRun[]> & More;
@@ -17,7 +17,7 @@ const MEASURES: Measure[] = [
   {
     title: 'Quality',
     read: (load) => load.quality?.score ?? null,
-    format: (score) => `${Math.floor(score)}%`,
+    format: formatScore,
     most: 100,
   },
   { title: 'Duration', read: (load) => load.duration_seconds, format: formatDuration },

@@ -65,7 +65,7 @@ function optionsFor({ format, most }: Measure, theme: Theme): Omit<UPlot.Options
   const axis = { stroke: text, font: '11px "Inter Variable", sans-serif', ticks: { show: false } };
   const timeLabels = [
     [86_400, '{MMM} {D}', null, null, null, null, null, null, 1],
-    [60, '{HH}:{mm}', null, null, '{MMM} {D}', null, null, null, 0],
+    [60, '{HH}:{mm}', '\n{MMM} {D}', null, '\n{MMM} {D}', null, null, null, 1],
     [0.001, '{HH}:{mm}:{ss}', null, null, null, null, null, null, 1],
   ];
   return {
@@ -75,7 +75,7 @@ function optionsFor({ format, most }: Measure, theme: Theme): Omit<UPlot.Options
     scales: { y: { range: (_, __, highest) => [0, most ?? (highest * 1.1 || 1)] } },
     series: [{}, { stroke: line, fill: `${line}14`, width: 1.5, points: { size: 4, fill: line } }],
     axes: [
-      { ...axis, size: 28, space: 70, grid: { show: false }, values: timeLabels },
+      { ...axis, size: 38, space: 70, grid: { show: false }, values: timeLabels },
       { ...axis, size: 54, grid: { stroke: grid, width: 1 }, values: (_, ticks) => ticks.map(format) },
     ],
   };

@@ -24,7 +24,8 @@ export interface GraphItem {
 }
 
 export interface GraphArrow extends Arrow {
-  isCritical?: boolean;
+  /** A `hidden` arrow only places one node after another. */
+  look?: 'critical' | 'hidden';
 }
 
 interface GraphViewProps {
@@ -89,7 +90,7 @@ export function GraphView({ label, items, arrows, selected, focus }: GraphViewPr
             {drawing.routes.map((route: GraphArrow & { points: Point[] }) => (
               <path
                 key={JSON.stringify([route.from, route.to])}
-                className={`arrow ${route.isCritical ? 'critical' : ''}`}
+                className={`arrow ${route.look ?? ''}`}
                 d={curveThrough(route.points)}
                 markerEnd={`url(#${head})`}
               />
@@ -137,7 +138,7 @@ function Node({ item, box, isSelected }: { item: GraphItem; box: Box; isSelected
 
 /** An estimate from the usual width of a character: longer text is cut short. */
 function widthOf({ title, subtitle }: GraphItem): number {
-  return Math.round(Math.min(240, Math.max(120, 46 + Math.max(title.length * 7.2, subtitle.length * 6.3))));
+  return Math.round(Math.min(240, Math.max(120, 46 + Math.max(title.length * 7.7, subtitle.length * 6.3))));
 }
 
 function centreOf(box: Box | undefined): Point {

@@ -61,7 +61,7 @@ export function draw(shapes: Shape[], arrows: Arrow[]): Drawing {
 
 function layOutLevel(container: string | undefined, shapes: Shape[], arrows: Arrow[]): Level {
   const graph = new Graph<GraphLabel, NodeLabel, EdgeLabel>();
-  graph.setGraph({ rankdir: 'LR', nodesep: 14, edgesep: 10, ranksep: 44 });
+  graph.setGraph({ rankdir: 'LR', nodesep: 14, edgesep: 10, ranksep: 52 });
   const members = shapes
     .filter((shape) => shape.container === container)
     .map(({ id, width }) => {
@@ -87,13 +87,19 @@ function layOutLevel(container: string | undefined, shapes: Shape[], arrows: Arr
   }
   layout(graph);
 
-  const children = members.map(({ id, inside, label: { x = 0, y = 0, width, height } }) => ({
-    id,
-    inside,
-    box: { x: x - width / 2, y: y - height / 2, width, height, isContainer: inside !== undefined },
-  }));
-  // An edge's ends lie on the boxes' borders, wherever the line meets them; ours are the middles of the sides.
-  const bends = new Map([...edges].map(([arrow, { points = [] }]) => [arrow, points.slice(1, -1)]));
+  // Boxes in one column take the width of its widest, so that no arrow starts behind a neighbour.
+  const children = members.map(({ id, inside, label: { x = 0, y = 0, height } }) => {
+    const width = Math.max(...members.flatMap(({ label }) => (label.x === x ? label.width : [])));
+    return {
+      id,
+      inside,
+      box: { x: x - width / 2, y: y - height / 2, width, height, isContainer: inside !== undefined },
+    };
+  });
+  // Our arrows end in the middles of the boxes' sides, and one between neighbouring columns needs no bend.
+  const bends = new Map(
+    [...edges].map(([arrow, { points = [] }]) => [arrow, points.length > 3 ? points.slice(1, -1) : []]),
+  );
   const { width = 0, height = 0 } = graph.graph();
   return { width, height, children, bends };
 }

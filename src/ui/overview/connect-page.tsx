@@ -31,8 +31,11 @@ function Ways({ intake }: { intake: IntakeStatus }): ReactNode {
       <Way title="Look around first" command={`runspan demo --endpoint ${http}`}>
         Send a few days of made-up pipelines.
       </Way>
-      <Way title="Dagster, Airflow, Prefect or dbt" command={`export OTEL_EXPORTER_OTLP_ENDPOINT=${grpc}${header}`}>
-        Point the OpenTelemetry exporter here. This port takes gRPC; for OTLP over HTTP, use <code>{http}</code>.
+      <Way
+        title="Dagster, Airflow, Prefect or dbt"
+        command={`export OTEL_EXPORTER_OTLP_ENDPOINT=${http}\nexport OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf${header}`}
+      >
+        Point the OpenTelemetry exporter here, or at <code>{grpc}</code> for gRPC.
       </Way>
       <Way title="Any script" command={`runspan exec --endpoint ${http} --pipeline nightly -- ./load.sh`}>
         Track its start, exit status and errors, with no change to its code.

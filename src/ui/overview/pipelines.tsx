@@ -15,7 +15,6 @@ import { Ago, Environment, None } from '../parts/values.js';
 const COLUMNS: Column<Pipeline>[] = [
   {
     title: 'Pipeline',
-    kind: 'fill',
     cell: ({ pipeline, environment }) => (
       <span className="named">
         <Link href={pipelineHref(pipeline, environment)}>{pipeline}</Link> <Environment name={environment} />
@@ -28,9 +27,13 @@ const COLUMNS: Column<Pipeline>[] = [
       latest ? <StatusText status={latest.status} source={latest.status_source} /> : <None />,
   },
   { title: 'Started', cell: ({ recent_runs: [latest] }) => <Ago at={latest?.started_at ?? null} /> },
-  { title: 'Recent runs, by duration', kind: 'number', cell: ({ recent_runs }) => <RunStrip runs={recent_runs} /> },
+  {
+    title: `Last ${STRIP_RUNS} runs, by duration`,
+    kind: 'wrap',
+    cell: ({ recent_runs }) => <RunStrip runs={recent_runs} />,
+  },
   { title: 'Median', kind: 'number', cell: (pipeline) => <Median pipeline={pipeline} /> },
-  { title: 'Last success', kind: 'number', cell: (pipeline) => <LastSuccess pipeline={pipeline} /> },
+  { title: 'Last good run', kind: 'number', cell: (pipeline) => <LastSuccess pipeline={pipeline} /> },
 ];
 
 export function Pipelines(): ReactNode {

@@ -17,7 +17,7 @@ interface RunStripProps {
 
 /** A bar for each run, oldest first, as tall as the run was long. Any outcome but success also gets its icon. */
 export function RunStrip({ runs, currentId }: RunStripProps): ReactNode {
-  const longest = Math.max(Number.MIN_VALUE, ...runs.map(secondsOf));
+  const longest = Math.max(Number.MIN_VALUE, ...runs.map((run) => run.total_duration ?? 0));
   return (
     <div className="run-strip">
       {runs.toReversed().map((run, index) => (
@@ -32,7 +32,7 @@ export function RunStrip({ runs, currentId }: RunStripProps): ReactNode {
           tabIndex={index === runs.length - 1 ? 0 : -1}
         >
           {run.status !== 'SUCCESS' && <StatusIcon status={run.status} size={10} />}
-          <span style={{ height: `${(66 * secondsOf(run)) / longest}%` }} />
+          <span style={{ height: `${66 * Math.min(1, secondsOf(run) / longest)}%` }} />
         </Link>
       ))}
     </div>

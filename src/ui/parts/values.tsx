@@ -60,20 +60,27 @@ export function Amount({ value }: { value: number | null | undefined }): ReactNo
 }
 
 /** Rounded down, so that only a perfect score reads 100%. */
+export function formatScore(score: number): string {
+  return `${Math.floor(score)}%`;
+}
+
 export function Score({ value }: { value: number | null | undefined }): ReactNode {
   if (value == null) return <None />;
-  return <span className={value < 100 ? 'tone-warn toned' : undefined}>{Math.floor(value)}%</span>;
+  return <span className={value < 100 ? 'tone-warn toned' : undefined}>{formatScore(value)}</span>;
 }
 
 export function Environment({ name }: { name: string | null }): ReactNode {
   return name && <span className="tag">{name}</span>;
 }
 
+export function shortId(runId: string): string {
+  return /^[0-9a-f]{8}-[0-9a-f-]{27}$/i.test(runId) ? runId.slice(0, 8) : runId;
+}
+
 export function RunLink({ runId }: { runId: string }): ReactNode {
-  const isUuid = /^[0-9a-f]{8}-[0-9a-f-]{27}$/i.test(runId);
   return (
-    <Link href={runHref(runId)} className="mono" title={runId}>
-      {isUuid ? runId.slice(0, 8) : runId}
+    <Link href={runHref(runId)} className="mono run-link" title={runId}>
+      {shortId(runId)}
     </Link>
   );
 }

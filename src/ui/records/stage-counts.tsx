@@ -1,6 +1,7 @@
 import type { ReactNode } from 'react';
 import { Link } from 'wouter';
 import type { RecordCountsReply } from '../../model/api/records.js';
+import { groupBy } from '../../model/collections.js';
 import { formatCount } from '../../model/format.js';
 import { STATUSES } from '../../model/status.js';
 import { href, pipelineHref } from '../data/url.js';
@@ -23,7 +24,7 @@ function keyOf({ pipeline, environment, stage }: Count): string {
 }
 
 export function StageCounts({ counts }: { counts: Count[] }): ReactNode {
-  const stages = [...Map.groupBy(counts, keyOf).values()] as Stage[];
+  const stages = [...groupBy(counts, keyOf).values()] as Stage[];
   if (stages.length === 0) return null;
   const most = Math.max(...stages.map(total));
   const statuses = STATUSES.filter((status) => counts.some((count) => count.status === status));

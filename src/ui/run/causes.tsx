@@ -1,6 +1,7 @@
 import type { ReactNode } from 'react';
 import { Link } from 'wouter';
 import type { RunDetail } from '../../model/api/run-detail.js';
+import { groupBy } from '../../model/collections.js';
 import { formatCount } from '../../model/format.js';
 import { hereWith } from '../data/url.js';
 import { StatusIcon, statusLabel } from '../parts/status.js';
@@ -11,7 +12,7 @@ const MOST_SHOWN = 4;
 
 /** What went wrong, before anything else on the page. Failures with the same message are told once. */
 export function Causes({ run, causes }: { run: RunDetail['run']; causes: Branch[] }): ReactNode {
-  const alike = [...Map.groupBy(causes, ({ node }) => node.error ?? node.id).values()];
+  const alike = [...groupBy(causes, ({ node }) => node.error ?? node.id).values()];
   const explainsRun = causes.some(
     ({ node }) => node.error && (node.kind !== 'check' || run.error?.includes(node.error)),
   );

@@ -2,6 +2,7 @@ import { X } from 'lucide-react';
 import { type ReactNode, useEffect } from 'react';
 import { Link } from 'wouter';
 import type { RunDetail, TreeNode } from '../../model/api/run-detail.js';
+import { groupBy } from '../../model/collections.js';
 import { formatCount } from '../../model/format.js';
 import { useApi } from '../data/api.js';
 import { assetHref, hereWith, setParams, stepHref } from '../data/url.js';
@@ -70,7 +71,7 @@ export function NodePanel({ detail, branch }: { detail: RunDetail; branch: Branc
 }
 
 function factsOf({ node, isFold, isCritical, children }: Branch): Record<string, ReactNode> {
-  const instances = [...Map.groupBy(isFold ? children : [], (child) => child.node.status)].map(
+  const instances = [...groupBy(isFold ? children : [], (child) => child.node.status)].map(
     ([status, alike]) => `${formatCount(alike.length)} ${statusLabel(status).toLowerCase()}`,
   );
   return {

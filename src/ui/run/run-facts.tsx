@@ -7,7 +7,7 @@ import { pipelineHref } from '../data/url.js';
 import { CopyButton } from '../parts/buttons.js';
 import { Facts } from '../parts/page.js';
 import { RunStrip, STRIP_RUNS } from '../parts/run-strip.js';
-import { Duration, Progress, RunLink, Time } from '../parts/values.js';
+import { Duration, Progress, shortId, Time } from '../parts/values.js';
 import { counterFacts } from './counters.js';
 import { Problems, Section, SpanDetails, TraceLink } from './span-details.js';
 
@@ -32,7 +32,7 @@ export function RunActions({ run }: Props): ReactNode {
 export function RunFacts({ run }: Props): ReactNode {
   const id = (
     <>
-      <RunLink runId={run.run_id} /> <CopyButton text={run.run_id} what="the run id" />
+      <code title={run.run_id}>{shortId(run.run_id)}</code> <CopyButton text={run.run_id} what="the run id" />
     </>
   );
   const facts = {

@@ -1,5 +1,6 @@
 import { type ReactNode, useMemo } from 'react';
 import type { RunDetail, TreeNode } from '../../model/api/run-detail.js';
+import { groupBy } from '../../model/collections.js';
 import { formatCount, formatDuration } from '../../model/format.js';
 import { foldMapped } from '../../model/node.js';
 import { hereWith, stepHref } from '../data/url.js';
@@ -20,7 +21,7 @@ interface StepGraphProps {
 export function StepGraph({ detail, tree, selected, cause }: StepGraphProps): ReactNode {
   const { items, arrows } = useMemo(() => graphOf(detail, tree), [detail, tree]);
   const isFlat = items.every((item) => item.container === undefined);
-  if (!items[0] || (arrows.length === 0 && isFlat)) return null;
+  if (!items[0] || (arrows.every(({ look }) => look === 'hidden') && isFlat)) return null;
   const running = items.findLast(({ status }) => status === 'RUNNING');
   const focus = itemAround(selected) ?? itemAround(cause) ?? running?.id ?? items[0].id;
   return (
@@ -40,12 +41,12 @@ function itemAround(branch: Branch | undefined): string | undefined {
 }
 
 function graphOf({ nodes, edges, critical_path }: RunDetail, tree: Tree): { items: GraphItem[]; arrows: GraphArrow[] } {
-  const steps = Map.groupBy(
+  const steps = groupBy(
     nodes.filter(({ kind }) => kind === 'step'),
     ({ name }) => itemId(name),
   );
   const items = new Map([...steps].map(([id, instances]) => [id, itemOf(id, instances as [TreeNode], tree)]));
-  const before = new Map(critical_path.steps.map((step, index) => [step, critical_path.steps[index - 1]]));
+  const critical = new Set(critical_path.steps);
   const arrows = new Map<string, GraphArrow>();
   for (const { step, upstream_step, upstream_run_id } of edges) {
     const to = itemId(step);
@@ -55,10 +56,23 @@ function graphOf({ nodes, edges, critical_path }: RunDetail, tree: Tree): { item
       items.set(from, { id: from, title: foldMapped(upstream_step), subtitle: 'In another run', status: null, href });
     }
     const key = `${from}\0${to}`;
-    const isCritical = arrows.get(key)?.isCritical || (!upstream_run_id && before.get(step) === upstream_step);
-    if (from !== to) arrows.set(key, { from, to, isCritical });
+    const isCritical = !upstream_run_id && critical.has(step) && critical.has(upstream_step);
+    if (from !== to) arrows.set(key, { from, to, look: isCritical ? 'critical' : arrows.get(key)?.look });
   }
-  return { items: [...items.values()], arrows: [...arrows.values()] };
+  const drawn = [...arrows.values()];
+  return { items: [...items.values()], arrows: [...drawn, ...planOrder([...items.values()], drawn)] };
+}
+
+/** A planned step that never began has told of no upstreams. It belongs after its elder sibling, not at the start. */
+function planOrder(items: GraphItem[], arrows: GraphArrow[]): GraphArrow[] {
+  const connected = new Set(arrows.flatMap(({ from, to }) => [from, to]));
+  return [...groupBy(items, (item) => item.container).values()].flatMap((siblings) =>
+    siblings.flatMap(({ id, status }, index): GraphArrow[] => {
+      const elder = siblings[index - 1];
+      const isUnplaced = (status === 'PENDING' || status === 'SKIPPED') && !connected.has(id);
+      return elder && isUnplaced ? [{ from: elder.id, to: id, look: 'hidden' }] : [];
+    }),
+  );
 }
 
 function itemOf(id: string, instances: [TreeNode, ...TreeNode[]], tree: Tree): GraphItem {

@@ -76,7 +76,7 @@ function noteOn({ node, isFold, children }: Branch): string | undefined {
     return `×${formatCount(children.length)}${failures > 0 ? `, ${formatCount(failures)} failed` : ''}`;
   }
   if (node.attempts > 1) return plural(node.attempts, 'attempt');
-  return node.quality && `${node.quality.checks_passed}/${plural(node.quality.checks_total, 'check')}`;
+  return node.quality && `${node.quality.checks_passed}/${node.quality.checks_total} passed`;
 }
 
 interface BarProps {

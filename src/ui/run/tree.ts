@@ -1,4 +1,5 @@
 import type { RunDetail, TreeNode } from '../../model/api/run-detail.js';
+import { groupBy } from '../../model/collections.js';
 import { foldMapped } from '../../model/node.js';
 import { foldInstances, isFailure } from './fold.js';
 
@@ -40,13 +41,9 @@ export function buildTree({ nodes, critical_path }: Pick<RunDetail, 'nodes' | 'c
 
 function foldSiblings(siblings: Branch[], tree: Tree): Branch[] {
   if (siblings.length < 2) return siblings;
-  const groups = new Map<string, [Branch, ...Branch[]]>();
-  for (const branch of siblings) {
-    const key = branch.node.kind === 'step' ? foldMapped(branch.node.id) : branch.node.id;
-    if (!groups.get(key)?.push(branch)) groups.set(key, [branch]);
-  }
+  const groups = groupBy(siblings, ({ node }) => (node.kind === 'step' ? foldMapped(node.id) : node.id));
   return [...groups.values()].map((group) => {
-    const [first, ...others] = group;
+    const [first, ...others] = group as [Branch, ...Branch[]];
     if (others.length === 0) return first;
     const node = foldInstances(foldMapped(first.node.name), [first.node, ...others.map((other) => other.node)]);
     // Folds of one name can lie in different containers.

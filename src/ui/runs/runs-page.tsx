@@ -31,11 +31,14 @@ const COLUMNS: Column<Run>[] = [
   {
     title: 'Error',
     kind: 'fill',
-    cell: ({ error }) => (
-      <span className="muted" title={error ?? undefined}>
-        {error}
-      </span>
-    ),
+    cell: (run) => {
+      const cause = run.error ?? (run.status === 'LOST' ? run.status_reason : null);
+      return (
+        <span className="muted" title={cause ?? undefined}>
+          {cause}
+        </span>
+      );
+    },
   },
 ];
 
