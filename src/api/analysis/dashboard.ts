@@ -2,7 +2,7 @@ import type { DatasetRun, IncrementalState } from '../../model/api/assets.js';
 import type { DashboardReply, DatasetTrend, ReportReply } from '../../model/api/reports.js';
 import type { Run } from '../../model/api/runs.js';
 import { percentChange } from '../../model/format.js';
-import { groupBy } from '../../model/graph.js';
+import { groupBy } from '../../model/collections.js';
 
 const SLOWEST_SHOWN = 5;
 
@@ -27,9 +27,7 @@ export function buildDashboard(
   const previous = runs[1] && buildReport(runs[1], datasets);
   const byName = groupBy(
     datasets,
-    (dataset) => dataset.dataset_name,
-    (dataset) => dataset,
-  );
+    (dataset) => dataset.dataset_name);
   const oldestFirst = runs.toReversed();
   const trends = [...byName].map(([name, loads]) => trendOf(name, loads, oldestFirst));
   const countQuality = (status: string | undefined): number =>

@@ -1,6 +1,7 @@
 import type { Graph, GraphNode, LineageQuery } from '../../model/api/lineage.js';
 import type { Edge, TreeNode } from '../../model/api/run-detail.js';
-import { groupBy, reachable } from '../../model/graph.js';
+import { groupBy } from '../../model/collections.js';
+import { reachable } from '../../model/graph.js';
 import type { AssetInputs, StoredAsset } from '../../store/read/assets.js';
 import { nodeId } from './node-id.js';
 
@@ -38,7 +39,6 @@ export function runGraph(pipeline: string, tree: readonly TreeNode[], edges: rea
   const written = groupBy(
     tree.filter(({ kind }) => kind === 'asset'),
     (asset) => asset.parent,
-    (asset) => asset.id,
   );
   for (const { id, kind, parent, inputs = [] } of tree) {
     if (kind === 'check') continue;
@@ -66,9 +66,8 @@ export function findRelatives(focus: string, assets: readonly AssetInputs[], que
     const next = groupBy(
       all,
       (flow) => flow[from],
-      (flow) => flow[to],
     );
-    return new Set(reachable([focus], (name) => next.get(name), query.depth));
+    return new Set(reachable([focus], (name) => next.get(name)?.map((flow) => flow[to]), query.depth));
   };
   const sides = [
     ...(query.direction === 'downstream' ? [] : [follow('to', 'from')]),

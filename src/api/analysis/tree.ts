@@ -1,6 +1,6 @@
 import type { TreeNode } from '../../model/api/run-detail.js';
 import { isoTime } from '../../model/api/time.js';
-import { groupBy } from '../../model/graph.js';
+import { groupBy } from '../../model/collections.js';
 import type { StoredNode } from '../../store/read/nodes.js';
 import { toQuality } from './datasets.js';
 import { nodeId } from './node-id.js';
@@ -33,9 +33,7 @@ export function buildTree(stored: readonly StoredNode[]): TreeNode[] {
   });
   const children = groupBy(
     nodes,
-    (node) => node.parent,
-    (node) => node,
-  );
+    (node) => node.parent);
 
   const placed = new Set<TreeNode>();
   function place(root: TreeNode): void {

@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import type { BatchEventRow, BatchesReply, BatchFilter } from '../../model/api/batches.js';
-import { groupBy } from '../../model/graph.js';
+import { groupBy } from '../../model/collections.js';
 import { environmentOption, pipelineOption, type Scope } from '../arguments.js';
 import { type Client, createClient, type ReportOptions, reportCommand } from '../client.js';
 import * as format from '../print/format.js';
@@ -44,9 +44,7 @@ function summaryTable(summaries: readonly BatchesReply[]): string[] {
   const rows = summaries.flatMap(({ run_id, groups }) => groups.map((group) => ({ run_id, ...group })));
   const sideBySide = groupBy(
     rows,
-    (row) => `${row.step}\0${row.event_type}`,
-    (row) => row,
-  );
+    (row) => `${row.step}\0${row.event_type}`);
   const milliseconds = (value: number | null): string | null => format.count(value && Number(value.toPrecision(4)));
   return table(
     [

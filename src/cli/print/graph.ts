@@ -1,5 +1,5 @@
 import type { Graph, GraphNode } from '../../model/api/lineage.js';
-import { groupBy } from '../../model/graph.js';
+import { groupBy } from '../../model/collections.js';
 import * as format from './format.js';
 import { shortId } from './runs.js';
 import { section, table } from './table.js';
@@ -21,7 +21,6 @@ function unfold(graph: Graph, roots: readonly GraphNode[], from: End, to: End): 
   const next = groupBy(
     graph.edges,
     (edge) => edge[from],
-    (edge) => nodes.get(edge[to]) as GraphNode,
   );
   const seen = new Set<GraphNode>();
   const rows: Row[] = [];
@@ -32,7 +31,7 @@ function unfold(graph: Graph, roots: readonly GraphNode[], from: End, to: End): 
     if (!repeated || depth > 0) rows.push({ node, depth, repeated });
     if (repeated) continue;
     seen.add(node);
-    for (const following of next.get(node.id)?.toReversed() ?? []) stack.push({ node: following, depth: depth + 1 });
+    for (const edge of next.get(node.id)?.toReversed() ?? []) stack.push({ node: nodes.get(edge[to]) as GraphNode, depth: depth + 1 });
   }
   return rows;
 }

@@ -1,5 +1,5 @@
 import type { Edge, RunDetail, TreeNode } from '../../model/api/run-detail.js';
-import { groupBy } from '../../model/graph.js';
+import { groupBy } from '../../model/collections.js';
 import { foldMapped } from '../../model/node.js';
 import * as format from './format.js';
 import { shortId } from './runs.js';
@@ -26,7 +26,7 @@ function foldRows(nodes: readonly TreeNode[]): Row[] {
   }
   const keyOf = (node: TreeNode): string => `${node.parent}\0${node.status}\0${foldMapped(node.name)}`;
   const quiet = nodes.filter((node) => node.kind === 'step' && !eventful.has(node.id));
-  const groups = groupBy(quiet, keyOf, (node) => node);
+  const groups = groupBy(quiet, keyOf);
 
   const hidden = new Set<string | null>();
   return nodes.flatMap((node): Row | [] => {
@@ -107,9 +107,7 @@ export function runTree({ nodes, edges }: RunDetail, all: boolean): string[] {
   const guides = treeGuides(rows.map((row) => row.depth));
   const upstreams = groupBy(
     edges,
-    (edge) => `step:${edge.step}`,
-    (edge) => edge,
-  );
+    (edge) => `step:${edge.step}`);
   const childErrors = new Set(rows.map((row) => `${row.parent}\0${row.error}`));
   const [header, ...lines] = table<[number, Row]>(
     [

@@ -18,7 +18,7 @@ export const textInput = z
 export const nameInput = textInput.min(1);
 export const timeInput = z.iso
   .datetime({ offset: true, error: 'expected a time such as 2027-01-02T03:04:05Z' })
-  .refine((text) => !text.startsWith('0000'), 'there is no year 0');
+  .refine((text) => !/^0000|[+-](1[6-9]|2\d):\d\d$/.test(text), 'the year or the offset is out of range');
 export const flagInput = z.union([z.boolean(), z.stringbool()], 'expected true or false');
 export const runInput = nameInput.describe("A run_id, the sender's id, or a unique prefix of either");
 export const environmentFilter = textInput.optional().describe('Empty for no environment; leave out for all');

@@ -2,9 +2,7 @@ import { z } from 'zod';
 import { textInput, timeInput } from '../../model/api/common.js';
 import type { TrackedRecord } from '../../model/api/records.js';
 import { isoTime } from '../../model/api/time.js';
-import type { JsonObject } from '../../model/fact.js';
-import type { Status } from '../../model/status.js';
-import type { Micros } from '../../model/telemetry.js';
+import type { StageState } from '../../model/record.js';
 import type { Sql } from '../database.js';
 import {
   all,
@@ -20,8 +18,7 @@ import {
 } from './query.js';
 import { matchesRecord, type RecordSelection, type RecordState, readRecordStates } from './record-states.js';
 
-type StageMark = [at: Micros, status: Status, run: number, runId: string, metadata: JsonObject | null];
-type RecordRow = Omit<TrackedRecord, 'stages'> & { stages: Record<string, StageMark> };
+type RecordRow = Omit<TrackedRecord, 'stages'> & { stages: Record<string, StageState> };
 
 /** A way through the records along one index: a stretch of it for each state that matches, each read in order. */
 interface Walk {
@@ -106,13 +103,7 @@ export async function listRecords(
 
 function withStageList(row: RecordRow): TrackedRecord {
   const stages = Object.entries(row.stages)
-    .sort(([, a], [, b]) => a[0] - b[0])
-    .map(([stage, [at, status, , run_id, metadata]]) => ({
-      stage,
-      status,
-      at: isoTime(at),
-      run_id,
-      metadata: metadata ?? null,
-    }));
+    .sort(([, a], [, b]) => a.time - b.time)
+    .map(([stage, { time, status, runId, metadata = null }]) => ({ stage, status, at: isoTime(time), run_id: runId, metadata }));
   return { ...row, stages };
 }

@@ -80,7 +80,7 @@ function newestRunIds(query: RunsQuery, condition: Fragment, limit: number): Fra
     given(
       stage,
       (name) => sql`(key.pipeline, key.environment) IN (
-        SELECT owner, environment FROM runspan.summaries WHERE kind = 'step' AND name IN (${name}, ${foldMapped(name)}))`,
+        SELECT owner, environment FROM runspan.summaries WHERE kind = 'step' AND name = ANY (${leavesOf(name)}))`,
     ),
   );
   // The newest n runs come from the n pipelines that ran last, however many pipelines there are.
@@ -96,6 +96,11 @@ function newestRunIds(query: RunsQuery, condition: Fragment, limit: number): Fra
     direct(sql`run_id ^@ ${search}`),
     direct(sql`source_run_id <> run_id AND source_run_id ^@ ${search}`),
   ];
+}
+
+/** The catalogue has a step under its own name, which may be any tail of a path. */
+function leavesOf(path: string): string[] {
+  return foldMapped(path).split('/').map((_, index, parts) => parts.slice(index).join('/'));
 }
 
 async function selectRun<Row>(database: Sql, run: RunRef, columns: Fragment): Promise<Row> {
