@@ -10,7 +10,7 @@ import { reportHandlers } from './handlers/reports.js';
 import { runHandlers } from './handlers/runs.js';
 import { MOST_WAIT_SECONDS, settlesWithin } from './settle.js';
 
-const HANDLERS: Omit<Handlers, '/runs/delete'> = {
+const HANDLERS: Handlers = {
   ...reportHandlers,
   ...runHandlers,
   ...assetHandlers,

@@ -1,19 +1,3 @@
-/** `Map.groupBy`, which Node 20 lacks, with a choice of what to keep of each item. */
-export function groupBy<Item, Key, Value>(
-  items: Iterable<Item>,
-  keyOf: (item: Item) => Key,
-  pick: (item: Item) => Value,
-): Map<Key, Value[]> {
-  const groups = new Map<Key, Value[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    const group = groups.get(key);
-    if (group) group.push(pick(item));
-    else groups.set(key, [pick(item)]);
-  }
-  return groups;
-}
-
 /** The starts and everything within `depth` hops of them, nearest first. */
 export function reachable<Node>(
   starts: readonly Node[],

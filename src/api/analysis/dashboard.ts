@@ -1,8 +1,8 @@
 import type { DatasetRun, IncrementalState } from '../../model/api/assets.js';
 import type { DashboardReply, DatasetTrend, ReportReply } from '../../model/api/reports.js';
 import type { Run } from '../../model/api/runs.js';
-import { percentChange } from '../../model/format.js';
 import { groupBy } from '../../model/collections.js';
+import { percentChange } from '../../model/format.js';
 
 const SLOWEST_SHOWN = 5;
 
@@ -25,9 +25,7 @@ export function buildDashboard(
 ): DashboardReply {
   const latest = buildReport(runs[0], datasets);
   const previous = runs[1] && buildReport(runs[1], datasets);
-  const byName = groupBy(
-    datasets,
-    (dataset) => dataset.dataset_name);
+  const byName = groupBy(datasets, (dataset) => dataset.dataset_name);
   const oldestFirst = runs.toReversed();
   const trends = [...byName].map(([name, loads]) => trendOf(name, loads, oldestFirst));
   const countQuality = (status: string | undefined): number =>

@@ -63,10 +63,7 @@ export interface Relatives {
 export function findRelatives(focus: string, assets: readonly AssetInputs[], query: LineageQuery): Relatives {
   const all = assets.flatMap(({ name, inputs }) => inputs.map((from) => ({ from, to: name })));
   const follow = (from: keyof Link, to: keyof Link): Set<string> => {
-    const next = groupBy(
-      all,
-      (flow) => flow[from],
-    );
+    const next = groupBy(all, (flow) => flow[from]);
     return new Set(reachable([focus], (name) => next.get(name)?.map((flow) => flow[to]), query.depth));
   };
   const sides = [

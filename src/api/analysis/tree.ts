@@ -31,9 +31,7 @@ export function buildTree(stored: readonly StoredNode[]): TreeNode[] {
     const parent = containers.find((id) => id && ids.has(id)) || null;
     return toTreeNode(row, parent, row.kind === 'asset' ? qualities.get(row.name) : undefined);
   });
-  const children = groupBy(
-    nodes,
-    (node) => node.parent);
+  const children = groupBy(nodes, (node) => node.parent);
 
   const placed = new Set<TreeNode>();
   function place(root: TreeNode): void {

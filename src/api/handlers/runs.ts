@@ -5,6 +5,7 @@ import { listBatchEvents, listLogs, summariseBatches } from '../../store/read/an
 import { findRun, type RunRef } from '../../store/read/find-run.js';
 import { readEdges, readNodeDetail, readNodes } from '../../store/read/nodes.js';
 import { listRuns, readRun, readRunInFull } from '../../store/read/runs.js';
+import { deleteRuns } from '../../store/upkeep/delete-runs.js';
 import { criticalPath } from '../analysis/critical-path.js';
 import { diffRuns } from '../analysis/diff.js';
 import { runGraph } from '../analysis/lineage.js';
@@ -30,6 +31,13 @@ export const runHandlers = {
   async '/runs'(query, { database }) {
     const { rows, next_cursor } = await listRuns(database, query);
     return { runs: rows, next_cursor };
+  },
+
+  async '/runs/delete'({ runs = [], before, dry_run }, { database }) {
+    const found = await Promise.all(runs.map((name) => findRun(database, name)));
+    const runIds = [...new Set(found.map((run) => run.run_id))];
+    const removed = await deleteRuns(database, before ? { before: new Date(before) } : { runIds }, { dryRun: dry_run });
+    return { dry_run, removed: { ...removed }, run_ids: runIds };
   },
 
   async '/runs/:run'(request, { database, traceUrl: template }) {

@@ -18,10 +18,7 @@ interface Row {
 /** Depth first from each root that an earlier one has not reached. */
 function unfold(graph: Graph, roots: readonly GraphNode[], from: End, to: End): Row[] {
   const nodes = new Map(graph.nodes.map((node) => [node.id, node]));
-  const next = groupBy(
-    graph.edges,
-    (edge) => edge[from],
-  );
+  const next = groupBy(graph.edges, (edge) => edge[from]);
   const seen = new Set<GraphNode>();
   const rows: Row[] = [];
   const stack = roots.map((node) => ({ node, depth: 0 })).reverse();
@@ -31,7 +28,8 @@ function unfold(graph: Graph, roots: readonly GraphNode[], from: End, to: End): 
     if (!repeated || depth > 0) rows.push({ node, depth, repeated });
     if (repeated) continue;
     seen.add(node);
-    for (const edge of next.get(node.id)?.toReversed() ?? []) stack.push({ node: nodes.get(edge[to]) as GraphNode, depth: depth + 1 });
+    for (const edge of next.get(node.id)?.toReversed() ?? [])
+      stack.push({ node: nodes.get(edge[to]) as GraphNode, depth: depth + 1 });
   }
   return rows;
 }

@@ -105,9 +105,7 @@ function remarks(row: Row, repeatsChild: boolean, all: boolean): string[] {
 export function runTree({ nodes, edges }: RunDetail, all: boolean): string[] {
   const rows: Row[] = all ? nodes : foldRows(nodes);
   const guides = treeGuides(rows.map((row) => row.depth));
-  const upstreams = groupBy(
-    edges,
-    (edge) => `step:${edge.step}`);
+  const upstreams = groupBy(edges, (edge) => `step:${edge.step}`);
   const childErrors = new Set(rows.map((row) => `${row.parent}\0${row.error}`));
   const [header, ...lines] = table<[number, Row]>(
     [

@@ -104,6 +104,12 @@ export async function listRecords(
 function withStageList(row: RecordRow): TrackedRecord {
   const stages = Object.entries(row.stages)
     .sort(([, a], [, b]) => a.time - b.time)
-    .map(([stage, { time, status, runId, metadata = null }]) => ({ stage, status, at: isoTime(time), run_id: runId, metadata }));
+    .map(([stage, { time, status, runId, metadata = null }]) => ({
+      stage,
+      status,
+      at: isoTime(time),
+      run_id: runId,
+      metadata,
+    }));
   return { ...row, stages };
 }

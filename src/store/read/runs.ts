@@ -100,7 +100,9 @@ function newestRunIds(query: RunsQuery, condition: Fragment, limit: number): Fra
 
 /** The catalogue has a step under its own name, which may be any tail of a path. */
 function leavesOf(path: string): string[] {
-  return foldMapped(path).split('/').map((_, index, parts) => parts.slice(index).join('/'));
+  return foldMapped(path)
+    .split('/')
+    .map((_, index, parts) => parts.slice(index).join('/'));
 }
 
 async function selectRun<Row>(database: Sql, run: RunRef, columns: Fragment): Promise<Row> {
