@@ -11,7 +11,7 @@ import { requestTypes } from '../support/otlp-schema.js';
 import { damage, damages, requests } from './arbitraries.js';
 import { placedItems, repeatsSingleField, screened, toLogRecord, toSpan } from './reference.js';
 
-// For a long run: FUZZ_INPUTS=1000000 FUZZ_SEED=2 npx vitest run --project unit test/otlp/fuzz
+// For a long run: FUZZ_INPUTS=200000 FUZZ_SEED=2 npx vitest run --project unit test/otlp/fuzz
 const INPUTS = Number(process.env.FUZZ_INPUTS ?? 6000);
 const DAMAGED_COPIES = 14;
 /** For each of two signals, in two encodings, a sound request and its damaged copies. */
