@@ -91,6 +91,8 @@ test.for([
   ['host: ${env:HOST}', 'runspan.yaml:1: write a variable as ${NAME}'],
   ['tokens: { all: ${TOKEN} }', 'runspan.yaml:1: inside { } or [ ], write "${NAME}" in quotes'],
   ['journal:\n\tmax_size: 1GB', 'runspan.yaml:2: indent with spaces'],
+  ['host:\u00a0a\nweb_port: 1', 'runspan.yaml:1: this line has a no-break space'],
+  ['host: a\rweb_port: 1', 'not in CR alone'],
   ['host: a\nhost: b', 'runspan.yaml:2: this key is given twice'],
   ['web_port:4380', 'runspan.yaml:1: expected "key: value" lines'],
   ['data_dir: ~/runspan', 'write the full path'],

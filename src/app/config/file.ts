@@ -58,6 +58,8 @@ function explain({ code, message, pos }: YAMLError, text: string): string {
   if (code === 'DUPLICATE_KEY') return 'this key is given twice';
   if (code === 'MULTIPLE_DOCS') return 'expected one YAML document, but a second one starts here';
   if (code === 'TAG_RESOLVE_FAILED') return 'quote a value that starts with !';
+  if (/\r(?!\n)/.test(text)) return 'lines must end in LF or CRLF, not in CR alone';
+  if (/^.*\u00a0/.test(text.slice(pos[0]))) return 'this line has a no-break space: type a plain one in its place';
   const cause = message.replace(/: .*/s, '');
   return `not valid YAML (${cause}). Check the indentation, and quote values with special characters.`;
 }
