@@ -2,6 +2,8 @@ import { isIPv6 } from 'node:net';
 import { describeRetention } from '../store/upkeep/describe.js';
 import type { Config } from './config.js';
 
+const LABEL_WIDTH = 12;
+
 interface Ports {
   grpcPort: number;
   httpPort: number;
@@ -28,13 +30,13 @@ export function banner(config: Config, { grpcPort, httpPort, webPort }: Ports): 
     ['OTLP gRPC', url(grpcPort)],
     ['OTLP HTTP', url(httpPort)],
     ['Database', describeDatabase(config)],
-    ['Retention', describeRetention(config.retention)],
+    ['Retention', describeRetention(config.retention).replaceAll('. ', `.\n${' '.repeat(2 + LABEL_WIDTH)}`)],
     ...config.forward.map(({ name }) => ['Forwarding', name]),
   ];
   return [
     'runspan is ready.',
     '',
-    ...rows.map(([label = '', value]) => `  ${label.padEnd(12)}${value}`),
+    ...rows.map(([label = '', value]) => `  ${label.padEnd(LABEL_WIDTH)}${value}`),
     '',
     'Point an exporter at it:',
     '',

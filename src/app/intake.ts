@@ -64,13 +64,13 @@ export async function startIntake({
   const directory = join(config.data_dir, 'journal');
   const journal = new Journal(directory, config.journal, [tracker(track), ...destinations.map(forwarder)], logger);
   let isListening = false;
-  teardown.add('the journal', DRAIN_MS + 1000, () => journal.close(isListening ? DRAIN_MS : 0));
+  teardown.add('the journal', DRAIN_MS + 500, () => journal.close(isListening ? DRAIN_MS : 0));
 
   const reception = new Reception(config.limits, guard, (request) => journal.append(request), logger);
   const grpc = createGrpcReceiver(reception, tls);
   const http = createHttpReceiver(reception, tls);
   const grpcListener = await listenForSockets(grpc.serve, host, config.grpc_port, '--grpc-port');
-  teardown.add('the receivers', 2000, () => Promise.all([grpcListener.close(), grpc.close(), http.close()]));
+  teardown.add('the receivers', 1500, () => Promise.all([grpcListener.close(), grpc.close(), http.close()]));
   const ports = { grpcPort: grpcListener.port, httpPort: await listen(http, host, config.http_port, '--http-port') };
   isListening = true;
 

@@ -25,7 +25,9 @@ function explain(error: unknown, host: string | undefined, port: number, flag: s
 }
 
 async function bind(serve: Serve, host: string, port: number, allowHalfOpen: boolean): Promise<Server> {
-  const server = createServer({ noDelay: true, allowHalfOpen }, serve).listen(port, host);
+  // TCP's keep-alive finds a sender that has vanished. gRPC's pings would also cut off one that is only busy.
+  const options = { noDelay: true, allowHalfOpen, keepAlive: true, keepAliveInitialDelay: 30_000 };
+  const server = createServer(options, serve).listen(port, host);
   await once(server, 'listening');
   // Such as running out of descriptors in `accept`, which costs only that connection.
   return server.on('error', () => {});

@@ -23,7 +23,7 @@ export async function runServer(config: Config, stopRequested: Promise<unknown>,
   try {
     lockDataDirectory(config.data_dir, logger);
     const backend = new BackendThread();
-    teardown.add('the backend', 3000, () => backend.stop());
+    teardown.add('the backend', 3800, () => backend.stop());
     const track = backend.track.bind(backend);
     const intake = await startIntake({ config, guard, tls, track, teardown, logger });
 

@@ -5,7 +5,7 @@ import { Waiters } from '../model/waiters.js';
 // Some senders give up after 2 s, and some never retry.
 const WAIT_MS = 1000;
 /** Held for a request that does not say its size, until that is known. */
-const UNKNOWN_SIZE = 256 * 1024;
+export const UNKNOWN_SIZE = 256 * 1024;
 
 export interface Lease {
   /** Throws a Refusal if growing to `bytes` would pass the limit. */

@@ -1,9 +1,16 @@
 import { once } from 'node:events';
 import http from 'node:http';
+import http2 from 'node:http2';
 import { gzipSync } from 'node:zlib';
 import { compressionAlgorithms, status } from '@grpc/grpc-js';
 import { expect, test } from 'vitest';
-import { decodeStatus, encodeRetryInfo, RETRY_INFO_TRAILER, STATUS_TRAILER } from '../../src/otlp/replies.js';
+import {
+  decodeStatus,
+  encodeRetryInfo,
+  GRPC_PATHS,
+  RETRY_INFO_TRAILER,
+  STATUS_TRAILER,
+} from '../../src/otlp/replies.js';
 import { Budget } from '../../src/receive/budget.js';
 import { ONE_SPAN, PROTOBUF, spanOfSize, startTestIntake } from './harness.js';
 
@@ -55,6 +62,20 @@ test('bytes in flight are bounded across both protocols, and a sender that hangs
   await expect.poll(async () => (await post(whole)).status).toBe(200);
   for (const body of [whole, whole.subarray(0, -1), whole]) await call(body);
   expect([(await post([whole])).status, (await call(whole)).code]).toEqual([200, status.OK]);
+});
+
+test('a gRPC message counts at its declared size before it has all arrived', async () => {
+  const { post, grpcPort } = await startTestIntake({ limits: { in_flight_size: '1MB' } });
+  const session = http2.connect(`http://127.0.0.1:${grpcPort}`).on('error', () => {});
+  const headers = { ':method': 'POST', ':path': GRPC_PATHS.traces, 'content-type': 'application/grpc' };
+  const megabyteToCome = Buffer.from([0, 0, 0x10, 0, 0]);
+  session
+    .request(headers)
+    .on('error', () => {})
+    .write(megabyteToCome);
+  await expect.poll(async () => (await post(ONE_SPAN)).status).toBe(503);
+  session.destroy();
+  await expect.poll(async () => (await post(ONE_SPAN)).status).toBe(200);
 });
 
 test('a request waits for its share, and may not grow past the limit', async () => {

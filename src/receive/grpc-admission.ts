@@ -1,0 +1,93 @@
+import type { ServerHttp2Stream } from 'node:http2';
+import {
+  Metadata,
+  ServerInterceptingCall,
+  type ServerInterceptingCallInterface,
+  type StatusObject,
+  status,
+} from '@grpc/grpc-js';
+import { Refusal } from '../model/refusal.js';
+import { encodeRetryInfo, encodeStatus, RETRY_INFO_TRAILER, STATUS_TRAILER } from '../otlp/replies.js';
+import { SENDER_HEADER } from '../otlp/sender-id.js';
+import { type Lease, UNKNOWN_SIZE } from './budget.js';
+import type { Failure } from './failure.js';
+import type { Reception } from './reception.js';
+
+/** A message starts with a byte that says whether it is compressed, and its size in four more. */
+const PREFIX_BYTES = 5;
+
+export function statusOf(failure: Failure): StatusObject {
+  const metadata = new Metadata();
+  if (failure.retryAfterMs !== undefined) {
+    metadata.set(STATUS_TRAILER, encodeStatus('protobuf', failure));
+    metadata.set(RETRY_INFO_TRAILER, encodeRetryInfo(failure.retryAfterMs));
+  }
+  return { code: failure.code, details: failure.message, metadata };
+}
+
+/** grpc-js answers an oversized or undecompressable message itself, past any interceptor. This makes those ours. */
+function adoptLibraryRefusals(call: ServerInterceptingCallInterface, reception: Reception): void {
+  const sendStatus = call.sendStatus.bind(call);
+  let answered = false;
+  call.sendStatus = (answer): void => {
+    if (answered) return;
+    answered = true;
+    let refusal: Refusal | undefined;
+    if (answer.code === status.RESOURCE_EXHAUSTED) refusal = reception.tooLarge();
+    else if (answer.code === status.INTERNAL) refusal = new Refusal('malformed', answer.details);
+    else if (answer.code === status.UNIMPLEMENTED) reception.refuse(new Refusal('unsupported', answer.details));
+    sendStatus(refusal ? statusOf(reception.refuse(refusal)) : answer);
+  };
+}
+
+/** Checks the token, and keeps the message on the budget from before it is read until the call ends. */
+export function admit(call: ServerInterceptingCallInterface, reception: Reception): ServerInterceptingCall {
+  // grpc-js shows a message only once it has buffered all of it, so its size has to come from the stream beneath.
+  const { stream } = call as unknown as { stream: ServerHttp2Stream };
+  let lease: Lease | undefined;
+  let ended = false;
+  const refuse = (error: unknown): void => call.sendStatus(statusOf(reception.refuse(error)));
+
+  async function hold(bytes: number, proceed: () => void): Promise<void> {
+    lease?.release();
+    lease = await reception.budget.lease(bytes);
+    if (ended) lease.release();
+    else proceed();
+  }
+
+  function holdIfLarge(first: Buffer): void {
+    const size = first.length < PREFIX_BYTES ? reception.maxRequestBytes : first.readUInt32BE(1);
+    if (ended || size <= UNKNOWN_SIZE || size > reception.maxRequestBytes) return;
+    stream.pause();
+    hold(size, () => stream.resume()).catch(refuse);
+  }
+
+  adoptLibraryRefusals(call, reception);
+  return new ServerInterceptingCall(call, {
+    start: (begin) =>
+      begin({
+        onReceiveMetadata: async (metadata, next) => {
+          try {
+            reception.checkSender(metadata.get('authorization')[0]?.toString(), metadata.get(SENDER_HEADER)[0]);
+            stream.once('data', holdIfLarge);
+            await hold(UNKNOWN_SIZE, () => next(metadata));
+          } catch (error) {
+            refuse(error);
+          }
+        },
+        onReceiveMessage: (message: Buffer, next) => {
+          try {
+            lease?.resize(message.length);
+            next(message);
+          } catch (error) {
+            refuse(error);
+          }
+        },
+        // Called at the end of every call, cancelled or not.
+        onCancel: () => {
+          ended = true;
+          lease?.release();
+        },
+      }),
+  });
+}

@@ -1,0 +1,25 @@
+import { MessageChannel } from 'node:worker_threads';
+import { expose, wrap } from 'comlink';
+import { pino } from 'pino';
+import { expect, onTestFinished, test } from 'vitest';
+import { Teardown } from '../../src/app/teardown.js';
+import { link } from '../../src/app/thread-link.js';
+import { PermanentError, UserError } from '../../src/model/errors.js';
+
+test.for([PermanentError, UserError, Error])('%o keeps its class and message between threads', async (Kind) => {
+  const { port1, port2 } = new MessageChannel();
+  onTestFinished(() => port1.close());
+  expose(() => Promise.reject(new Kind('the cause')), link(port1));
+  const error = await wrap<() => Promise<never>>(link(port2))().catch((thrown) => thrown);
+  expect([error.constructor, error.message]).toEqual([Kind, 'the cause']);
+});
+
+test('closing goes in reverse order, past a step that fails and one that hangs', async () => {
+  const events: string[] = [];
+  const teardown = new Teardown(pino({}, { write: (line) => events.push(JSON.parse(line).msg) }));
+  teardown.add('first', 1000, () => events.push('closed first'));
+  teardown.add('second', 1, () => new Promise(() => {}));
+  teardown.add('third', 1000, () => Promise.reject(new Error('no')));
+  await teardown.run();
+  expect(events).toEqual(['Could not close third', 'Stopped waiting for second to close', 'closed first']);
+});
