@@ -9,10 +9,13 @@ export function register(program: Command): void {
 }
 
 async function run(file: string, _: unknown, command: Command): Promise<void> {
-  const [config, { restore }] = await Promise.all([
+  const [config, { readBackupHeader }, { restore }] = await Promise.all([
     loadDatabaseConfig(command),
+    import('../../store/backup/file.js'),
     import('../../store/backup/restore.js'),
   ]);
+  // A wrong file name should not leave a new data directory behind.
+  await readBackupHeader(file);
   const summary = await transfer(config, (database) => restore(database, file));
   process.stdout.write(`Restored from ${file}\n${summary}\n`);
 }
