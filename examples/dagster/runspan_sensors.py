@@ -56,6 +56,8 @@ def error_of(event: dg.DagsterEvent) -> str | None:
 
 
 def trigger_of(run: dg.DagsterRun) -> str | None:
+    if run.parent_run_id:
+        return f"run:{run.parent_run_id}"
     for kind in ("sensor", "schedule"):
         if name := run.tags.get(f"dagster/{kind}_name"):
             return f"{kind}:{name}"
@@ -74,7 +76,6 @@ def describe_run(
         "pipeline.triggered_by": trigger_of(run),
         "dagster.partition": run.tags.get("dagster/partition"),
         "dagster.backfill": run.tags.get("dagster/backfill"),
-        "dagster.parent_run_id": run.parent_run_id,
     }
 
 

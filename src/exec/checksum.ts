@@ -3,7 +3,11 @@ import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { messageOf, UserError } from '../model/errors.js';
 
-/** The MD5 of a file's bytes, as `md5sum` prints it. */
+/** The MD5 of each file's bytes, as `md5sum` prints it, joined by commas. */
+export async function checksumOfFiles(paths: readonly string[]): Promise<string> {
+  return (await Promise.all(paths.map(checksumOf))).join(',');
+}
+
 export async function checksumOf(path: string): Promise<string> {
   try {
     // Reading a pipe would take the input away from the command.

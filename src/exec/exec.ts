@@ -1,5 +1,5 @@
 import { messageOf, UserError } from '../model/errors.js';
-import { checksumOf } from './checksum.js';
+import { checksumOfFiles } from './checksum.js';
 import { failure, type Outcome, runChild } from './child.js';
 import { type DestinationOptions, findDestination } from './destination.js';
 import { JsonLines } from './json-lines.js';
@@ -74,7 +74,7 @@ async function examineInput(
   if (!input) return {};
   let checksum: string;
   try {
-    checksum = (await Promise.all(input.map(checksumOf))).join(',');
+    checksum = await checksumOfFiles(input);
   } catch (error) {
     return { instead: failure(messageOf(error), 1, around.warn) };
   }
@@ -86,9 +86,8 @@ async function examineInput(
 
 async function findEarlierRun(pipeline: string, checksum: string, around: Surroundings): Promise<string | undefined> {
   try {
-    const { detectResource } = await import('./reporter.js');
-    const environment = String(detectResource()['deployment.environment.name'] ?? '');
-    return await around.processedBy({ pipeline, environment, checksum });
+    const { detectEnvironment } = await import('./resource.js');
+    return await around.processedBy({ pipeline, environment: detectEnvironment(), checksum });
   } catch (error) {
     around.warn(`running without the duplicate check: ${messageOf(error)}`);
     return undefined;

@@ -1,10 +1,10 @@
 import type { Attributes } from '@opentelemetry/api';
-import { detectResources, envDetector } from '@opentelemetry/resources';
 import type { OutgoingLog, Source } from '../send/outgoing.js';
 import { createSender } from '../send/sender.js';
 import type { Outcome } from './child.js';
 import type { Destination } from './destination.js';
 import type { Place, TrackedNode } from './place.js';
+import { detectResource } from './resource.js';
 
 /** How long a server that is down can hold up the caller, unless OTEL_EXPORTER_OTLP_TIMEOUT says otherwise. */
 const TIMEOUT_MS = 3000;
@@ -25,10 +25,7 @@ export interface Reporter {
   finish(outcome: Outcome): Promise<void>;
 }
 
-/** The standard OTEL_SERVICE_NAME and OTEL_RESOURCE_ATTRIBUTES. */
-export function detectResource(): Attributes {
-  return detectResources({ detectors: [envDetector] }).attributes;
-}
+export { detectResource };
 
 export function createReporter(subject: Subject, { endpoint, headers }: Destination): Reporter {
   const { place, startedAt, heartbeatSeconds } = subject;

@@ -12,7 +12,6 @@ STATUSES = {
     "CANCELED": "CANCELLED",
     "SKIPPED": "SKIPPED",
 }
-TRIGGER_TAGS = {"sensor": "dagster/sensor_name", "schedule": "dagster/schedule_name"}
 
 
 def events(instance, run, event_type):
@@ -59,6 +58,15 @@ def checks(instance, run):
         }
 
 
+def trigger(run):
+    causes = {
+        "run": run.parent_run_id,
+        "sensor": run.tags.get("dagster/sensor_name"),
+        "schedule": run.tags.get("dagster/schedule_name"),
+    }
+    return next((f"{kind}:{name}" for kind, name in causes.items() if name), None)
+
+
 def describe(instance, run):
     steps = sorted(
         instance.get_run_step_stats(run.run_id), key=lambda step: step.step_key
@@ -68,14 +76,7 @@ def describe(instance, run):
         "pipeline": run.job_name,
         "status": STATUSES[run.status.value],
         "source": "dagster",
-        "triggered_by": next(
-            (
-                f"{kind}:{run.tags[tag]}"
-                for kind, tag in TRIGGER_TAGS.items()
-                if tag in run.tags
-            ),
-            None,
-        ),
+        "triggered_by": trigger(run),
         "steps": [
             {
                 "step": s.step_key,
