@@ -42,7 +42,7 @@ export async function startBackend(config: Config, intake: IntakeControl, logger
     logger,
     watch: () => watcher.watch(),
     links: {
-      home: () => `${config.tls ? 'https' : 'http'}://localhost:${webPort}`,
+      home: () => `${config.tls.cert ? 'https' : 'http'}://localhost:${webPort}`,
       trace: (traceId) => traceUrl(config.trace_url, traceId),
     },
   });

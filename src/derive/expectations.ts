@@ -25,6 +25,8 @@ export interface UsualStep {
   streak: number;
   /** It was left out of a run, and had been in an earlier one. */
   comesAndGoes: boolean;
+  /** Some run was without it, if only before it first came. */
+  wasLeftOut: boolean;
 }
 
 /** What a pipeline's runs are usually like. */
@@ -43,13 +45,15 @@ export function isMapped(name: string): boolean {
   return name.includes('[]');
 }
 
-/** Everything that can be reached from `starts` by `direction`, not counting `starts` themselves unless reached. */
-export function reach(
-  steps: Map<string, UsualStep>,
-  starts: string[],
-  direction: 'upstreams' | 'downstreams',
-): Set<string> {
-  const reached = new Set(starts.flatMap((name) => [...(steps.get(name)?.[direction] ?? [])]));
+type Direction = 'upstreams' | 'downstreams';
+
+export function neighbours(steps: Map<string, UsualStep>, starts: string[], direction: Direction): Set<string> {
+  return new Set(starts.flatMap((name) => [...(steps.get(name)?.[direction] ?? [])]));
+}
+
+/** The neighbours of `starts`, theirs, and so on. */
+export function reach(steps: Map<string, UsualStep>, starts: string[], direction: Direction): Set<string> {
+  const reached = neighbours(steps, starts, direction);
   for (const name of reached) for (const next of steps.get(name)?.[direction] ?? []) reached.add(next);
   return reached;
 }
@@ -72,6 +76,7 @@ export function learn(history: readonly PastRun[]): Expectations {
       givenUpAt: new Set(),
       streak: 0,
       comesAndGoes: false,
+      wasLeftOut: false,
     }));
   for (const { shape } of whole) {
     for (const [name, instances, attempts, failedAt, seconds, upstreams] of shape.steps) {
@@ -91,16 +96,15 @@ export function learn(history: readonly PastRun[]): Expectations {
     steps: new Set(shape.steps.map(([name]) => name)),
     succeeded: status === 'SUCCESS',
   }));
-  const leftOut = new Set<string>();
   for (const [index, { shape, status }] of whole.entries()) {
     const failed = failedSteps(shape);
     // A run that failed with no failed step was killed, and could have stopped anywhere.
     const blocked = status === 'FAILED' && failed.length === 0 ? steps : reach(steps, failed, 'downstreams');
     for (const [name, step] of steps) {
       const came = runs[index]?.steps.has(name);
-      if (came && leftOut.has(name)) step.comesAndGoes = true;
+      if (came && step.wasLeftOut) step.comesAndGoes = true;
       else if (came) step.streak += 1;
-      else if (!blocked.has(name)) leftOut.add(name);
+      else step.wasLeftOut ||= !blocked.has(name);
     }
   }
 

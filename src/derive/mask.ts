@@ -17,10 +17,8 @@ const VALUE = String.raw`(?:\\?"[^"\n]*"|'[^'\n]*'|[^\s,;&"'})\]]+)`;
 const REPLACEMENTS: [RegExp, string][] = [
   [/(:\/\/[^\s:/@]{0,200}:)[^\s/]{1,500}@/g, `$1${MASK}@`],
   [/(hooks\.slack\.com\/(?:services|workflows|triggers)\/)[\w/-]+/g, `$1${MASK}`],
-  [
-    /\b(Bearer|Basic) (?=[a-z]{0,200}[0-9A-Z=_-][\w.~+/=-]{2})(?![A-Z][a-z]{1,30}\b(?![\w.~+/=-]))[\w.~+/=-]{6,}/g,
-    `$1 ${MASK}`,
-  ],
+  // A credential has a digit, a sign or a capital inside it, and the next word of a sentence has none.
+  [/\b([Bb]earer|Basic) (?=[A-Za-z][a-z]{0,200}[\dA-Z=_+/-]|\d)[\w.~+/=-]{6,}/g, `$1 ${MASK}`],
   [/(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----)[\w\s+/=\\]+/g, `$1${MASK}`],
   [new RegExp(String.raw`(--(?:vars|conf)[ =])(?:\{[^\n]*\}?|${VALUE})`, 'g'), `$1${MASK}`],
   [new RegExp(`(--[a-z-]{0,40}(?:${SECRET_WORDS}) )(?!-)${VALUE}`, 'gi'), `$1${MASK}`],

@@ -1,6 +1,6 @@
 import type { RunShape } from '../model/run.js';
 import type { Status } from '../model/status.js';
-import { type Expectations, failedSteps, isMapped, reach, type UsualStep } from './expectations.js';
+import { type Expectations, failedSteps, isMapped, neighbours, reach, type UsualStep } from './expectations.js';
 
 /** What to conclude about a run if nothing more is heard from it for `silence` seconds. */
 export interface Forecast {
@@ -13,8 +13,8 @@ export interface Forecast {
 export const SETTLE_SECONDS = 3;
 const MISSED_HEARTBEATS = 3;
 const SHORTEST_HEARTBEAT_SILENCE = 30;
-/** Runs in a row that must have had a step before a run is lost without it; more where the selection varies. */
-const STREAK = { steady: 3, varying: 20 };
+/** Runs in a row that must have had a step before a run is lost without it; more if it is new, or others vary. */
+const STREAK = { steady: 3, new: 10, varying: 20 };
 /** Earlier runs with the same steps that it takes to trust that a varying pipeline has no more to come. */
 const LOOKALIKES = 3;
 
@@ -82,8 +82,10 @@ function plausible(seconds: readonly number[] = []): number {
 /** Usual steps that could still come: not seen, not behind a failure, and not upstream of one that has run. */
 function missingSteps(shape: RunShape, usual: Expectations, varies: boolean): string[] {
   const seen = new Set(shape.steps.map(([name]) => name));
-  const blocked = reach(usual.steps, failedSteps(shape), 'downstreams');
-  const passed = reach(usual.steps, [...seen], 'upstreams');
+  // Where the step between two others may be left out, the two do not wait for each other.
+  const follow = varies ? neighbours : reach;
+  const blocked = follow(usual.steps, failedSteps(shape), 'downstreams');
+  const passed = follow(usual.steps, [...seen], 'upstreams');
   const similar = varies ? lookalikes(shape, usual) : [];
   const candidates =
     similar.length >= LOOKALIKES ? new Set(similar.flatMap((steps) => [...steps])) : usual.steps.keys();
@@ -128,7 +130,12 @@ function retryWait(shape: RunShape, usual: Expectations, quiet: number): number 
 }
 
 function alwaysComes(name: string, step: UsualStep | undefined, streak: number): boolean {
-  return step !== undefined && !step.comesAndGoes && step.streak >= streak && !isMapped(name);
+  return (
+    step !== undefined &&
+    !step.comesAndGoes &&
+    step.streak >= (step.wasLeftOut ? Math.max(streak, STREAK.new) : streak) &&
+    !isMapped(name)
+  );
 }
 
 function listOf(names: readonly string[]): string {

@@ -65,7 +65,8 @@ export async function saveAnchors(
        SELECT FROM runspan.anchors
        WHERE id = given.id AND (group_id, run, step) IS NOT DISTINCT FROM (given."groupId", given.run, given.step)
      )
-     ON CONFLICT (id) DO UPDATE SET group_id = excluded.group_id, run = excluded.run, step = excluded.step`,
+     ON CONFLICT (id) DO UPDATE SET group_id = excluded.group_id, run = excluded.run, step = excluded.step
+       WHERE NOT EXISTS (SELECT FROM runspan.runs WHERE id = anchors.run AND group_id IS NULL)`,
     [JSON.stringify(anchors)],
   );
   await transaction.query(
