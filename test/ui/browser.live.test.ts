@@ -200,6 +200,8 @@ describe('a run', () => {
     await link('model_7777').click();
     await expectText(page.getByRole('treeitem', { selected: true }), 'model_7777');
     expect(await page.getByRole('treeitem').count()).toBeLessThan(100);
+    await page.getByLabel('Show', { exact: true }).selectOption('Problems');
+    await expect.poll(() => page.getByRole('treeitem').count()).toBe(1);
   });
 });
 

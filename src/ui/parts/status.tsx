@@ -1,6 +1,7 @@
 import './status.css';
 import {
   Ban,
+  CircleAlert,
   CircleCheck,
   CircleDashed,
   CircleHelp,
@@ -9,7 +10,6 @@ import {
   LoaderCircle,
   type LucideIcon,
   TriangleAlert,
-  Unplug,
 } from 'lucide-react';
 import type { ReactNode } from 'react';
 import type { CheckStatus, Status, StatusSource } from '../../model/status.js';
@@ -25,7 +25,7 @@ const LOOKS: Record<AnyStatus, { label: string; tone: Tone; icon: LucideIcon }> 
   FAILED: { label: 'Failed', tone: 'bad', icon: CircleX },
   SKIPPED: { label: 'Skipped', tone: 'idle', icon: CircleMinus },
   CANCELLED: { label: 'Cancelled', tone: 'warn', icon: Ban },
-  LOST: { label: 'Lost', tone: 'bad', icon: Unplug },
+  LOST: { label: 'Lost', tone: 'bad', icon: CircleAlert },
   UNKNOWN: { label: 'Unknown', tone: 'idle', icon: CircleHelp },
   PASS: { label: 'Pass', tone: 'good', icon: CircleCheck },
   WARN: { label: 'Warn', tone: 'warn', icon: TriangleAlert },

@@ -7,11 +7,14 @@ import type { AnyStatus } from './status.js';
 
 const CLOCK = { hour: '2-digit', minute: '2-digit', second: '2-digit', hourCycle: 'h23' } as const;
 const SHORT = new Intl.DateTimeFormat('en-US', { month: 'short', day: 'numeric', ...CLOCK });
+const WITH_YEAR = new Intl.DateTimeFormat('en-US', { year: 'numeric', month: 'short', day: 'numeric', ...CLOCK });
+const HALF_A_YEAR_MS = 182 * 86_400_000;
 const FULL = new Intl.DateTimeFormat('en-US', { dateStyle: 'full', timeStyle: 'long', hourCycle: 'h23' });
 const PRECISE = new Intl.DateTimeFormat('en-US', { ...CLOCK, fractionalSecondDigits: 3 });
 
 export function formatTime(time: string): string {
-  return SHORT.format(new Date(time));
+  const isRecent = Math.abs(Date.now() - Date.parse(time)) < HALF_A_YEAR_MS;
+  return (isRecent ? SHORT : WITH_YEAR).format(new Date(time));
 }
 
 export function None(): ReactNode {

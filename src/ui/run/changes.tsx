@@ -17,7 +17,6 @@ const MOST_SHOWN = 300;
 const COLUMNS: Column<NodeChange>[] = [
   {
     title: 'Name',
-    kind: 'fill',
     cell: ({ kind, name, asset }) => (
       <>
         <KindIcon kind={kind} /> {name} {asset && <span className="muted">on {asset}</span>}

@@ -20,7 +20,7 @@ export function RunActions({ run }: Props): ReactNode {
   const recent = usePages('/runs', filter, (reply) => reply.runs);
   return (
     <>
-      <RunStrip runs={recent.data ?? []} currentId={run.run_id} />
+      {recent.data && recent.data.length > 1 && <RunStrip runs={recent.data} currentId={run.run_id} />}
       <Link className="button" href={pipelineHref(run.pipeline, run.environment)}>
         All runs
       </Link>
@@ -50,8 +50,7 @@ export function RunFacts({ run }: Props): ReactNode {
       <Facts layout="row" facts={facts} />
       {run.status_reason && (
         <p className="reason">
-          <strong>{run.status === 'RUNNING' ? 'No verdict yet.' : 'Inferred by runspan.'}</strong>{' '}
-          <span className="sentence">{run.status_reason}</span>
+          <strong>Inferred by runspan:</strong> {run.status_reason}.
         </p>
       )}
     </>

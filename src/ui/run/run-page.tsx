@@ -5,7 +5,6 @@ import type { RunDetail } from '../../model/api/run-detail.js';
 import { isFinal } from '../../model/status.js';
 import { POLL_MS, useApi } from '../data/api.js';
 import { hereWith, useParams } from '../data/url.js';
-import { TextFilter } from '../parts/filters.js';
 import { Loaded } from '../parts/loaded.js';
 import { Page } from '../parts/page.js';
 import { StatusText } from '../parts/status.js';
@@ -16,7 +15,7 @@ import { LogFilters, Logs } from './logs.js';
 import { NodePanel } from './node-panel.js';
 import { RunAbout, RunActions, RunFacts } from './run-facts.js';
 import { StepGraph } from './step-graph.js';
-import { Timeline } from './timeline.js';
+import { Timeline, TimelineFilters } from './timeline.js';
 import { buildTree, findCauses } from './tree.js';
 
 const TABS = { timeline: 'Timeline', logs: 'Logs', changes: 'Changes', details: 'Details' };
@@ -64,7 +63,7 @@ function Run({ detail }: { detail: RunDetail }): ReactNode {
                   </Link>
                 ))}
               </nav>
-              {tab === 'timeline' && <TextFilter param="find" label="Find by name" />}
+              {tab === 'timeline' && <TimelineFilters />}
               {tab === 'logs' && <LogFilters />}
             </div>
             {tab === 'timeline' && <Timeline detail={detail} tree={tree} selected={selected} />}

@@ -5,6 +5,7 @@ import type { RunDetail } from '../../model/api/run-detail.js';
 import { formatDuration } from '../../model/format.js';
 import { useNow } from '../data/clock.js';
 import { setParams } from '../data/url.js';
+import { ChoiceFilter, TextFilter } from '../parts/filters.js';
 import { Empty } from '../parts/page.js';
 import { percentAt, scaleOf, type TimeScale, tickSeconds } from './time-scale.js';
 import { TimelineRow } from './timeline-row.js';
@@ -18,6 +19,20 @@ interface TimelineProps {
   detail: RunDetail;
   tree: Tree;
   selected: Branch | undefined;
+}
+
+export function TimelineFilters(): ReactNode {
+  const choices: [string, string][] = [
+    ['problems', 'Problems'],
+    ['critical', 'Critical path'],
+    ['running', 'Running'],
+  ];
+  return (
+    <>
+      <TextFilter param="find" label="Find by name" />
+      <ChoiceFilter param="only" label="Show" any="Everything" choices={choices} />
+    </>
+  );
 }
 
 /** The step → asset → check tree, with each node's counters and its place in time. Only rows in view are rendered. */
@@ -45,10 +60,11 @@ export function Timeline({ detail, tree, selected }: TimelineProps): ReactNode {
     if (!action || event.altKey || event.metaKey || event.ctrlKey) return;
     event.preventDefault();
     action();
+    event.currentTarget.scrollIntoView({ block: 'nearest' });
   };
 
   if (rows.length === 0)
-    return <Empty>{tree.roots.length > 0 ? 'Nothing has that name.' : 'This run has reported no steps.'}</Empty>;
+    return <Empty>{tree.roots.length > 0 ? 'Nothing in this run matches.' : 'This run has reported no steps.'}</Empty>;
   const inView = list.getVirtualItems();
   const tickWidth = `${percentAt(scale, scale.start + tickSeconds(scale) * 1000)}%`;
   return (
@@ -80,7 +96,7 @@ export function Timeline({ detail, tree, selected }: TimelineProps): ReactNode {
           })}
         </div>
       </div>
-      <Legend criticalSeconds={detail.critical_path.steps.length > 0 ? detail.critical_path.seconds : undefined} />
+      <Legend detail={detail} />
     </div>
   );
 }
@@ -132,13 +148,17 @@ function Heading({ scale }: { scale: TimeScale }): ReactNode {
   );
 }
 
-function Legend({ criticalSeconds }: { criticalSeconds: number | undefined }): ReactNode {
-  if (criticalSeconds === undefined) return null;
+function Legend({ detail: { critical_path, nodes } }: { detail: RunDetail }): ReactNode {
+  if (critical_path.steps.length === 0) return null;
   return (
     <p className="legend">
-      <span className="bar critical" /> Critical path, {formatDuration(criticalSeconds)}
+      <span className="bar critical" /> Critical path, {formatDuration(critical_path.seconds)}
       <span className="bar" /> Other work
-      <span className="bar earlier tone-bad" /> Earlier attempt
+      {nodes.some((node) => node.attempt_history) && (
+        <>
+          <span className="bar earlier tone-bad" /> Earlier attempt
+        </>
+      )}
     </p>
   );
 }

@@ -1,6 +1,13 @@
 import { useMemo, useState } from 'react';
 import { useParams } from '../data/url.js';
+import { isFailure } from './fold.js';
 import { type Branch, listRows, type Row, startsOpen, type Tree, withAncestors } from './tree.js';
+
+const SUBSETS = new Map<string, (branch: Branch) => boolean>([
+  ['problems', ({ node }) => isFailure(node) || node.status === 'WARN' || node.attempts > 1],
+  ['critical', ({ isCritical }) => isCritical],
+  ['running', ({ node }) => node.status === 'RUNNING'],
+]);
 
 interface Rows {
   rows: Row[];
@@ -9,7 +16,7 @@ interface Rows {
 
 /** The rows to show, given what the user has opened, closed, selected and searched for. */
 export function useRows(tree: Tree, selected: Branch | undefined): Rows {
-  const sought = useParams().find?.toLowerCase();
+  const { find = '', only = '' } = useParams();
   const [opened, setOpened] = useState<ReadonlyMap<string, boolean>>(new Map());
   const [revealed, setRevealed] = useState<string>();
   if (selected?.node.id !== revealed) {
@@ -20,9 +27,12 @@ export function useRows(tree: Tree, selected: Branch | undefined): Rows {
     if (closed.length > 0) setOpened(new Map([...opened, ...closed.map(({ node }) => [node.id, true] as const)]));
   }
   const rows = useMemo(() => {
-    if (!sought) return listRows(tree, (branch) => opened.get(branch.node.id) ?? startsOpen(branch));
-    const matches = [...tree.byId.values()].filter(({ node }) => node.name.toLowerCase().includes(sought));
+    const isWanted = SUBSETS.get(only);
+    if (!find && !isWanted) return listRows(tree, (branch) => opened.get(branch.node.id) ?? startsOpen(branch));
+    const matches = [...tree.byId.values()].filter(
+      (branch) => (isWanted?.(branch) ?? true) && branch.node.name.toLowerCase().includes(find.toLowerCase()),
+    );
     return listRows(tree, (branch) => opened.get(branch.node.id) ?? true, withAncestors(matches));
-  }, [tree, opened, sought]);
+  }, [tree, opened, find, only]);
   return { rows, setOpen: ({ node }, isOpen) => setOpened(new Map(opened).set(node.id, isOpen)) };
 }
