@@ -13,7 +13,6 @@ import { Freshness } from './freshness.js';
 const COLUMNS: Column<Asset>[] = [
   {
     title: 'Asset',
-    kind: 'fill',
     cell: ({ asset, environment }) => (
       <span className="named">
         <Link href={assetHref(asset, environment)}>{asset}</Link> <Environment name={environment} />

@@ -83,8 +83,8 @@ function Records({ counts }: { counts: Count[] }): ReactNode {
         <EnvironmentFilter />
         <StatusFilter />
         <ChoiceFilter param="stage" label="Stage" any="Any stage" choices={asChoices(stages)} />
-        <TextFilter param="completed" label="Completed the stage" suggestions={stages} />
-        <TextFilter param="not_completed" label="But not the stage" suggestions={stages} />
+        <TextFilter param="completed" label="Finished stage" suggestions={stages} />
+        <TextFilter param="not_completed" label="But not stage" suggestions={stages} />
       </Filters>
       <div className="card">
         <PagedTable

@@ -72,7 +72,7 @@ export function NodePanel({ detail, branch }: { detail: RunDetail; branch: Branc
 
 function factsOf({ node, isFold, isCritical, children }: Branch): Record<string, ReactNode> {
   const instances = [...groupBy(isFold ? children : [], (child) => child.node.status)].map(
-    ([status, alike]) => `${formatCount(alike.length)} ${statusLabel(status).toLowerCase()}`,
+    ([status, alike]) => `${statusLabel(status)} ×${formatCount(alike.length)}`,
   );
   return {
     Status: <StatusText status={node.status} source={node.status_source} />,
