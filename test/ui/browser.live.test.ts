@@ -150,6 +150,20 @@ describe('a run', () => {
     await expectText(page.locator('.reason'), 'no earlier runs to go by');
   });
 
+  it('with no steps is drawn as its assets', async () => {
+    const asset = (name, inputs) =>
+      span({ trace: 'models', parent: 'models', name, attributes: pipeline({ kind: 'asset', inputs }) });
+    const run = span({
+      trace: 'models',
+      name: 'models',
+      attributes: pipeline({ kind: 'run', run_id: uuid('models') }),
+    });
+    await server.send([run, asset('left', []), asset('right', []), asset('joined', ['left', 'right'])]);
+    await page.goto(`/runs/${uuid('models')}`);
+    await expectText(page.locator('.graph'), 'joined');
+    expect(await page.locator('.graph .arrow').count()).toBe(2);
+  });
+
   it('shows markup as text, and has a URL whatever its id holds', async () => {
     const name = '<img src=x id=made><b>100%25</b>';
     const about = { name: 'a/b', run_id: '50%25 off?#1' };

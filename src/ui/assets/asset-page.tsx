@@ -61,7 +61,12 @@ function Asset({ detail: { asset, incremental, checks } }: { detail: AssetDetail
       <Facts layout="row" facts={facts} />
       {checks.length > 0 && (
         <Card title="Latest checks">
-          <Table label="Latest checks" columns={CHECK_COLUMNS} rows={checks.toSorted((a, b) => Number(a.status === 'PASS') - Number(b.status === 'PASS'))} keyOf={(check) => check.check_name} />
+          <Table
+            label="Latest checks"
+            columns={CHECK_COLUMNS}
+            rows={checks.toSorted((a, b) => Number(a.status === 'PASS') - Number(b.status === 'PASS'))}
+            keyOf={(check) => check.check_name}
+          />
         </Card>
       )}
       <Trends loads={loads.data} />

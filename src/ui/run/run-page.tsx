@@ -11,10 +11,10 @@ import { StatusText } from '../parts/status.js';
 import { Environment } from '../parts/values.js';
 import { Causes } from './causes.js';
 import { Changes } from './changes.js';
+import { DependencyGraph } from './dependency-graph.js';
 import { LogFilters, Logs } from './logs.js';
 import { NodePanel } from './node-panel.js';
 import { RunAbout, RunActions, RunFacts } from './run-facts.js';
-import { StepGraph } from './step-graph.js';
 import { Timeline, TimelineFilters } from './timeline.js';
 import { buildTree, findCauses } from './tree.js';
 
@@ -53,7 +53,7 @@ function Run({ detail }: { detail: RunDetail }): ReactNode {
       <Causes run={run} causes={causes} />
       <div className="run-body">
         <div className="run-views">
-          <StepGraph detail={detail} tree={tree} selected={selected} cause={causes[0]} />
+          <DependencyGraph detail={detail} tree={tree} selected={selected} cause={causes[0]} />
           <div className="card">
             <div className="tabs">
               <nav aria-label="Views of the run">

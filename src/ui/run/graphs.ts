@@ -1,46 +1,38 @@
-import { type ReactNode, useMemo } from 'react';
 import type { RunDetail, TreeNode } from '../../model/api/run-detail.js';
 import { groupBy } from '../../model/collections.js';
 import { formatCount, formatDuration } from '../../model/format.js';
 import { foldMapped } from '../../model/node.js';
 import { hereWith, stepHref } from '../data/url.js';
-import { type GraphArrow, type GraphItem, GraphView } from '../graph/graph-view.js';
+import type { GraphArrow, GraphItem } from '../graph/graph-view.js';
 import { plural } from '../parts/plural.js';
 import { isInferred, statusLabel } from '../parts/status.js';
 import { foldInstances, isFailure } from './fold.js';
-import { type Branch, type Tree, withAncestors } from './tree.js';
+import type { Tree } from './tree.js';
 
-interface StepGraphProps {
-  detail: RunDetail;
-  tree: Tree;
-  selected: Branch | undefined;
-  cause: Branch | undefined;
+export interface RunGraph {
+  items: GraphItem[];
+  arrows: GraphArrow[];
 }
 
-/** The run's steps and what each waited for. A mapped step is one node. */
-export function StepGraph({ detail, tree, selected, cause }: StepGraphProps): ReactNode {
-  const { items, arrows } = useMemo(() => graphOf(detail, tree), [detail, tree]);
-  const isFlat = items.every((item) => item.container === undefined);
-  if (!items[0] || (arrows.every(({ look }) => look === 'hidden') && isFlat)) return null;
-  const running = items.findLast(({ status }) => status === 'RUNNING');
-  const focus = itemAround(selected) ?? itemAround(cause) ?? running?.id ?? items[0].id;
-  return (
-    <div className="card">
-      <GraphView label="Dependency graph" items={items} arrows={arrows} selected={itemAround(selected)} focus={focus} />
-    </div>
-  );
-}
-
-function itemId(step: string): string {
+export function itemId(step: string): string {
   return `step:${foldMapped(step)}`;
 }
 
-function itemAround(branch: Branch | undefined): string | undefined {
-  for (const { node } of withAncestors(branch ? [branch] : [])) if (node.kind === 'step') return itemId(node.name);
-  return undefined;
+/** The run's assets, and which of them each was built from. */
+export function assetGraph({ nodes }: RunDetail, tree: Tree): RunGraph {
+  const assets = nodes.filter(({ kind }) => kind === 'asset');
+  const ids = new Map(assets.map(({ name, id }) => [name, id]));
+  const arrows = assets.flatMap(({ id: to, inputs }) =>
+    [...new Set(inputs)].flatMap((input) => {
+      const from = ids.get(input);
+      return from && from !== to ? { from, to } : [];
+    }),
+  );
+  return { items: assets.map((asset) => ({ ...itemOf(asset.id, [asset], tree), container: undefined })), arrows };
 }
 
-function graphOf({ nodes, edges, critical_path }: RunDetail, tree: Tree): { items: GraphItem[]; arrows: GraphArrow[] } {
+/** The run's steps and what each waited for. A mapped step is one node. */
+export function stepGraph({ nodes, edges, critical_path }: RunDetail, tree: Tree): RunGraph {
   const steps = groupBy(
     nodes.filter(({ kind }) => kind === 'step'),
     ({ name }) => itemId(name),
@@ -99,6 +91,7 @@ function subtitleOf(node: TreeNode, instances: TreeNode[]): string {
       : formatDuration(node.duration_seconds),
     isInferred(node.status, node.status_source) && 'inferred',
     node.attempts > 1 && plural(node.attempts, 'attempt'),
+    node.quality?.checks_failed && `${plural(node.quality.checks_failed, 'check')} failed`,
     instances.length > 1 && `×${formatCount(instances.length)}`,
     instances.length > 1 && failures > 0 && `${formatCount(failures)} failed`,
   ];
