@@ -7,7 +7,7 @@ import fastify, {
   type FastifyPluginAsync,
 } from 'fastify';
 import { jsonSchemaTransform, serializerCompiler, validatorCompiler } from 'fastify-type-provider-zod';
-import { API_PREFIX } from '../model/api/url.js';
+import { API_HEADER, API_PREFIX } from '../model/api/url.js';
 import type { ApiContext } from './context.js';
 import { replyWithError } from './errors.js';
 import { addRoutes } from './routes.js';
@@ -25,7 +25,8 @@ export interface WebOptions extends ApiContext {
   plugins?: readonly FastifyPluginAsync[];
 }
 
-const SECURITY_HEADERS: Record<string, string> = {
+const HEADERS: Record<string, string> = {
+  [API_HEADER]: '1',
   'content-security-policy':
     "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
   'x-content-type-options': 'nosniff',
@@ -43,7 +44,7 @@ export function createWebServer(options: WebOptions): FastifyInstance {
   app.setSerializerCompiler(serializerCompiler);
   app.setErrorHandler<FastifyError>((error, request, reply) => replyWithError(options.database, error, request, reply));
   app.addHook('onRequest', async (_, reply) => {
-    reply.headers(SECURITY_HEADERS);
+    reply.headers(HEADERS);
   });
   options.access?.(app);
 

@@ -2,9 +2,8 @@ import { readFileSync } from 'node:fs';
 import type { IncomingMessage } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { type Command, type CommandOptions, Option } from 'commander';
-import type { ErrorReply } from '../model/api/common.js';
 import type { GetRoute, PostRoute, RouteInput, RouteReply } from '../model/api/routes.js';
-import { routeUrl } from '../model/api/url.js';
+import { API_HEADER, routeUrl } from '../model/api/url.js';
 import { messageOf, UserError } from '../model/errors.js';
 import { plain } from './print/text.js';
 
@@ -60,7 +59,7 @@ export function createClient({ url, timeoutMs = 30_000 }: ClientOptions): Client
       return readReply(base, response, await text(response));
     } catch (error) {
       if (error instanceof ApiError) throw error;
-      const advice = 'Start it with `runspan serve`, or give its address with --url.';
+      const advice = 'Start it with `runspan serve`, or give its web address with --url.';
       throw new ApiError(`cannot reach runspan at ${base.origin} (${messageOf(error)}). ${advice}`);
     }
   }
@@ -125,11 +124,9 @@ function readReply<Reply>(base: URL, { statusCode, headers }: IncomingMessage, b
     const fault = process.env.RUNSPAN_TOKEN ? 'refused the token in RUNSPAN_TOKEN' : 'needs a token: set RUNSPAN_TOKEN';
     throw new ApiError(`runspan at ${base.origin} ${fault}`, statusCode);
   }
-  if (!headers['content-type']?.startsWith('application/json')) {
-    const advice = "--url must be runspan's web port, 4380 by default";
-    throw new ApiError(`${base.origin} answered ${statusCode}, and not with JSON; ${advice}`, statusCode);
-  }
-  if (statusCode === 200) return JSON.parse(body);
-  const { message = `${base.origin} answered ${statusCode}` }: Partial<ErrorReply> = JSON.parse(body);
-  throw new ApiError(plain(message), statusCode);
+  const reply = headers['content-type']?.startsWith('application/json') ? JSON.parse(body) : undefined;
+  if (reply && statusCode === 200) return reply;
+  if (reply && headers[API_HEADER]) throw new ApiError(plain(reply.message), statusCode);
+  const advice = "--url must be runspan's web port, 4380 by default";
+  throw new ApiError(`${base.origin} answered ${statusCode}, but not as runspan's API does; ${advice}`, statusCode);
 }

@@ -21,7 +21,7 @@ function theOne<Found extends { environment: string | null }>(name: string, foun
   const environments = [...new Set(found.map(({ environment }) => environment ?? ''))];
   if (environments.length > 1) {
     const listed = environments.map((environment) => `"${environment}"`).join(', ');
-    throw new Ambiguous(`asset "${name}" is in several environments; choose one of ${listed}`, environments);
+    throw new Ambiguous(`asset "${name}" is in several environments: ${listed}; name one`, environments);
   }
   if (!found[0]) throw new NotFound(`no asset "${name}"`);
   return found[0];

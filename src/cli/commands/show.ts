@@ -5,10 +5,11 @@ import { environmentOption, pipelineOption, type Scope } from '../arguments.js';
 import { type Client, createClient, type ReportOptions, reportCommand } from '../client.js';
 import { follow } from '../follow.js';
 import * as format from '../print/format.js';
+import { errorLines, FACT_INDENT } from '../print/message.js';
 import { output } from '../print/output.js';
 import { attributeSections, logLines, renderRun, type ShowChoices, type ShownRun } from '../print/run.js';
 import { facts, section } from '../print/table.js';
-import { colors, plain, plainLines } from '../print/text.js';
+import { colors, plain } from '../print/text.js';
 import { chooseRun, gather, pages } from '../requests.js';
 
 interface Options extends ReportOptions, Scope, ShowChoices {
@@ -62,7 +63,7 @@ async function showStep(client: Client, { run, nodes, logs }: ShownRun, name: st
       ['Counters', format.counters(step.stats).join('  ')],
       ['Trace', format.text(span.trace_url ?? span.trace_id)],
       ['Span', format.text(span.span_id)],
-      ['Error', step.error && plainLines(step.error).map((line) => colors.red(line))],
+      ['Error', step.error && errorLines(step.error, FACT_INDENT, true)],
     ]),
     ...attributeSections(span),
     ...section('Logs', logs.flatMap(logLines)),

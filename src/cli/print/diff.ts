@@ -61,12 +61,16 @@ function changeTable(changes: readonly NodeChange[]): string[] {
 }
 
 export function renderDiff({ run, changes, unchanged }: DiffReply, baseline: Run): string[] {
+  const samePipeline = run.pipeline === baseline.pipeline && run.environment === baseline.environment;
   const labels = ['      ', 'Before', 'After '];
   const sections = Object.entries(TITLES).flatMap(([kind, title]) =>
     section(title, changeTable(changes.filter((change) => change.kind === kind))),
   );
   return [
-    ...runTable([baseline, run], ['ERROR']).map((line, index) => `${colors.dim(labels[index])}  ${line}`),
+    ...(samePipeline ? [colors.bold(format.withEnvironment(run.pipeline, run.environment))] : []),
+    ...runTable([baseline, run], ['ERROR', ...(samePipeline ? ['PIPELINE', 'ENV'] : [])]).map(
+      (line, index) => `${colors.dim(labels[index])}  ${line}`,
+    ),
     ...sections,
     '',
     colors.dim(`${format.count(changes.length)} changed, ${format.count(unchanged)} unchanged`),

@@ -1,7 +1,7 @@
 import type { DoctorReply, IntakeStatus, SetAsideRow } from '../../model/api/doctor.js';
 import * as format from './format.js';
-import { facts, section, table, wrap } from './table.js';
-import { colors, plain, screenWidth } from './text.js';
+import { facts, section, table, wrapWords } from './table.js';
+import { colors, plain } from './text.js';
 
 function consumerState({ error, waiting_requests, lag_seconds, dropped_requests }: IntakeStatus['tracker']): string {
   return [
@@ -37,7 +37,7 @@ function senderLines({ senders }: DoctorReply): string[] {
       { title: 'SIGNAL', cell: (row) => row.signal },
       { title: 'CONVENTION', cell: (row) => format.text(row.convention) ?? colors.dim('none') },
       { title: 'COUNT', cell: (row) => format.count(row.count), right: true },
-      { title: 'HEARD', cell: (row) => format.time(row.heard_at) },
+      { title: 'HEARD', cell: (row) => format.time(row.heard_at), spare: 1 },
       { title: 'PROBLEM', cell: (row) => format.text(row.last_problem), shrinks: true, paint: colors.yellow },
     ],
     senders,
@@ -64,7 +64,7 @@ function troubleSections({ intake, unattached, set_aside }: DoctorReply): string
       { title: 'NAME', cell: (row) => format.text(row.name) },
       { title: 'SERVICE', cell: (row) => format.text(row.service) },
       { title: 'TRACE', cell: (row) => row.trace_id },
-      { title: 'HEARD', cell: (row) => format.time(row.heard_at) },
+      { title: 'HEARD', cell: (row) => format.time(row.heard_at), spare: 1 },
       { title: 'REASON', cell: (row) => format.text(row.reason) },
     ],
     unattached.items,
@@ -88,7 +88,7 @@ function troubleSections({ intake, unattached, set_aside }: DoctorReply): string
 export function renderDoctor(report: DoctorReply): string[] {
   const destinations = facts(report.intake.destinations.map((row) => [plain(row.name), consumerState(row)]));
   const paint = report.healthy ? colors.green : colors.yellow;
-  const advice = wrap(plain(report.next).split(' '), screenWidth(), ' ').map((line) => paint(line));
+  const advice = wrapWords(plain(report.next), 0).map((line) => paint(line));
   return [
     ...serverFacts(report),
     ...section('Senders', senderLines(report)),

@@ -40,23 +40,22 @@ function nameOf(node: GraphNode): string {
 
 function drawRows(rows: readonly Row[], withPipelines: boolean): string[] {
   const guides = treeGuides(rows.map(({ depth }) => depth));
-  const once =
-    (cell: (node: GraphNode) => string | null) =>
-    ([, { node, repeated }]: [number, Row]): string | null =>
-      repeated ? null : cell(node);
   const name = ([index, { node, repeated }]: [number, Row]): string =>
     colors.dim(guides[index]?.branch ?? '') + (repeated ? colors.dim(`${nameOf(node)} (see above)`) : nameOf(node));
   return table(
     [
       { title: 'NAME', cell: name },
       { title: 'KIND', cell: ([, { node }]) => node.kind, paint: colors.dim },
-      { title: 'PIPELINE', cell: once((node) => (withPipelines ? format.text(node.pipeline) : null)) },
-      { title: 'STATUS', cell: once((node) => format.status(node.status)) },
-      { title: 'ROWS', cell: once((node) => format.count(node.rows)), right: true },
-      { title: 'QUALITY', cell: once((node) => format.percent(node.quality_score)), right: true },
+      { title: 'PIPELINE', cell: ([, { node }]) => (withPipelines ? format.text(node.pipeline) : null) },
+      { title: 'STATUS', cell: ([, { node }]) => format.status(node.status) },
+      { title: 'ROWS', cell: ([, { node }]) => format.count(node.rows), right: true },
+      { title: 'QUALITY', cell: ([, { node }]) => format.percent(node.quality_score), right: true },
     ],
     [...rows.entries()],
-  );
+  ).map((line, index) => {
+    const row = rows[index - 1];
+    return row?.repeated ? name([index - 1, row]) : line;
+  });
 }
 
 export function renderGraph(graph: Graph): string[] {

@@ -16,9 +16,9 @@ export function recordTable(records: readonly TrackedRecord[]): string[] {
       ...PIPELINE,
       { title: 'STAGE', cell: (row) => plain(row.stage) },
       { title: 'STATUS', cell: (row) => format.status(row.status) },
-      { title: 'MARKED', cell: (row) => format.time(row.last_sync) },
+      { title: 'MARKED', cell: (row) => format.time(row.last_sync), spare: 1 },
       { title: 'RUN', cell: (row) => shortId(row.run_id) },
-      { title: 'COMPLETED', cell: (row) => plain(row.stages_completed.join(',')), shrinks: true },
+      { title: 'COMPLETED', cell: (row) => plain(row.stages_completed.join(',')), shrinks: true, spare: 2 },
     ],
     records,
   );

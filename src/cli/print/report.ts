@@ -1,6 +1,7 @@
 import type { DatasetRun } from '../../model/api/assets.js';
 import type { DashboardReply, ReportReply } from '../../model/api/reports.js';
 import * as format from './format.js';
+import { errorLines, FACT_INDENT } from './message.js';
 import { elapsed, runTable, runTitle } from './runs.js';
 import { facts, section, table } from './table.js';
 import { colors, fancy, plain } from './text.js';
@@ -26,9 +27,9 @@ function datasetTable(datasets: readonly DatasetRun[]): string[] {
         cell: ({ quality }) => quality && `${quality.checks_passed}/${quality.checks_total}`,
         right: true,
       },
-      { title: 'LOAD', cell: (row) => format.text(row.load_strategy ?? row.load_mode) },
-      { title: 'WATERMARK', cell: (row) => format.text(row.watermark_value) },
-      { title: 'ERROR', cell: (row) => format.text(row.error), shrinks: true, paint: colors.red },
+      { title: 'LOAD', cell: (row) => format.text(row.load_strategy ?? row.load_mode), spare: 3 },
+      { title: 'WATERMARK', cell: (row) => format.text(row.watermark_value), spare: 2 },
+      { title: 'ERROR', cell: (row) => format.text(row.error), shrinks: true, paint: colors.red, spare: 1 },
     ],
     datasets,
   );
@@ -47,7 +48,7 @@ function keyFigures({ run, quality_score }: ReportReply, change?: DashboardReply
       ['Datasets', format.count(run.total_datasets)],
       ['Rows', compared(format.count(run.total_rows), change?.rows)],
       ['Quality', compared(format.percent(quality_score), change?.quality)],
-      ['Error', run.error && colors.red(plain(run.error))],
+      ['Error', run.error && errorLines(run.error, FACT_INDENT, false)],
     ]),
   ];
 }
@@ -101,7 +102,7 @@ function incrementalTable({ incremental }: DashboardReply): string[] {
       { title: 'NEW_ROWS', cell: (row) => format.count(row.last_rows_loaded), right: true },
       { title: 'SKIPPED', cell: (row) => format.count(row.skipped_rows), right: true },
       { title: 'WATERMARK', cell: (row) => format.text(row.last_watermark_value) },
-      { title: 'LOADED', cell: (row) => format.time(row.last_loaded_at) },
+      { title: 'LOADED', cell: (row) => format.time(row.last_loaded_at), spare: 1 },
     ],
     incremental,
   );

@@ -2,14 +2,14 @@ import type { Edge, RunDetail, TreeNode } from '../../model/api/run-detail.js';
 import { groupBy } from '../../model/collections.js';
 import { foldMapped } from '../../model/node.js';
 import * as format from './format.js';
-import { shortId } from './runs.js';
+import { errorLines } from './message.js';
+import { shortId, timeTaken } from './runs.js';
 import { cutTo, table, widthOf, wrap } from './table.js';
 import { colors, plain, plainLines, screenWidth } from './text.js';
 import { treeGuides } from './tree-guides.js';
 
 const FOLD_FROM = 6;
 const UPSTREAMS_SHOWN = 4;
-const ERROR_LINES = 3;
 const LONGEST_NAME = 60;
 
 type Row = TreeNode & { folded?: number };
@@ -60,45 +60,39 @@ function label(row: Row): string {
   return row.kind === 'step' ? shown : `${colors.dim(row.kind)} ${shown}`;
 }
 
-function listUpstreams(edges: readonly Edge[], all: boolean): string {
+function listUpstreams(edges: readonly Edge[], all: boolean): string[] {
   const names = edges.map(
     ({ upstream_step: step, upstream_run_id: run }) => plain(step) + (run ? ` of run ${shortId(run)}` : ''),
   );
   const shown = all || names.length <= UPSTREAMS_SHOWN ? names : names.slice(0, UPSTREAMS_SHOWN - 1);
-  return `after ${shown.join(', ')}${shown.length < names.length ? ` and ${names.length - shown.length} more` : ''}`;
+  const last = shown.length < names.length ? ` and ${names.length - shown.length} more` : '';
+  return shown.map((name, index) => `${index === 0 ? 'after ' : ''}${name}${index < shown.length - 1 ? ',' : last}`);
 }
 
-function details(row: Row, upstreams: readonly Edge[] | undefined, all: boolean): string[] {
+function details(row: Row, upstreams: readonly Edge[], all: boolean): string[] {
   const progress = format.progress(row.progress_done, row.progress_total);
   const parts = [
-    row.attempts > 1 && colors.yellow(`${row.attempts} attempts`),
+    row.attempts > 1 && colors.yellow(`attempts=${row.attempts}`),
     progress && colors.cyan(progress),
     ...format.counters(row.stats),
     row.quality?.score != null && `quality=${format.percent(row.quality.score)}`,
     row.watermark_value && `watermark=${plain(row.watermark_value)}`,
     row.kind === 'check' && row.asset && row.parent !== `asset:${row.asset}` && `on ${plain(row.asset)}`,
-    upstreams && colors.dim(listUpstreams(upstreams, all)),
+    ...listUpstreams(upstreams, all).map((part) => colors.dim(part)),
   ];
-  return parts.filter((part) => typeof part === 'string' && part !== '') as string[];
+  return parts.flatMap((part) => part || []);
 }
 
-export function messageLines(message: string, all: boolean): string[] {
-  const lines = plainLines(message);
-  if (all || lines.length <= ERROR_LINES + 1) return lines;
-  // The end of a traceback says what went wrong.
-  return [lines[0] ?? '', `(${lines.length - ERROR_LINES} more lines; see --all)`, ...lines.slice(1 - ERROR_LINES)];
-}
-
-function remarks(row: Row, repeatsChild: boolean, all: boolean): string[] {
+function remarks(row: Row, repeatsChild: boolean, indent: number, all: boolean): string[] {
   const paint = row.status === 'FAILED' || row.status === 'FAIL' ? colors.red : colors.yellow;
-  const earlier = (row.attempt_history ?? []).slice(0, -1).map(({ status, error }, index) => {
+  const earlier = (row.attempt_history ?? []).slice(0, -1).flatMap(({ status, error }, index) => {
     const reason = error ? `: ${plainLines(error).at(-1)}` : '';
-    return colors.dim(`attempt ${index + 1} ${status}${reason}`);
+    return errorLines(`attempt ${index + 1} ${status}${reason}`, indent, all, colors.dim);
   });
   return [
     ...earlier,
-    ...(row.error && !repeatsChild ? messageLines(row.error, all).map((line) => paint(line)) : []),
-    ...(row.problems ?? []).map((problem) => colors.yellow(`problem: ${plain(problem)}`)),
+    ...(row.error && !repeatsChild ? errorLines(row.error, indent, all, paint) : []),
+    ...(row.problems ?? []).flatMap((problem) => errorLines(`problem: ${problem}`, indent, all, colors.yellow)),
   ];
 }
 
@@ -111,7 +105,7 @@ export function runTree({ nodes, edges }: RunDetail, all: boolean): string[] {
     [
       { title: 'STEP', cell: ([index, row]) => colors.dim(guides[index]?.branch ?? '') + label(row) },
       { title: 'STATUS', cell: ([, row]) => format.status(row.status, row.status_source) },
-      { title: 'DURATION', cell: ([, row]) => format.duration(row.duration_seconds), right: true },
+      { title: 'DURATION', cell: ([, row]) => timeTaken(row.duration_seconds, row), right: true },
     ],
     [...rows.entries()],
   );
@@ -122,8 +116,8 @@ export function runTree({ nodes, edges }: RunDetail, all: boolean): string[] {
     (start + ' '.repeat(Math.max(1, margin - widthOf(start))) + rest).trimEnd();
   const body = rows.flatMap((row, index) => {
     const stem = colors.dim(guides[index]?.stem ?? '');
-    const [first, ...rest] = wrap(details(row, upstreams.get(row.id), all), screenWidth() - margin);
-    const remarkLines = remarks(row, childErrors.has(`${row.id}\0${row.error}`), all);
+    const [first, ...rest] = wrap(details(row, upstreams.get(row.id) ?? [], all), screenWidth() - margin, ' ');
+    const remarkLines = remarks(row, childErrors.has(`${row.id}\0${row.error}`), widthOf(stem), all);
     return [
       padded(lines[index] ?? '', first),
       ...rest.map((line) => padded(stem, line)),

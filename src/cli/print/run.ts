@@ -1,8 +1,9 @@
 import type { LogEntry, RunDetail } from '../../model/api/run-detail.js';
 import * as format from './format.js';
-import { messageLines, runTree } from './run-tree.js';
+import { errorLines, FACT_INDENT } from './message.js';
+import { runTree } from './run-tree.js';
 import { elapsed, runTitle } from './runs.js';
-import { facts, section, wrap } from './table.js';
+import { facts, section, wrap, wrapWords } from './table.js';
 import { colors, fancy, plain, plainLines, screenWidth } from './text.js';
 
 const LOG_LINES_SHOWN = 15;
@@ -25,15 +26,15 @@ export function renderRun(detail: ShownRun, { all = false, logs = false }: ShowC
   return [
     runTitle(run),
     ...facts([
-      ['Inferred', format.text(run.status_reason)],
+      ['Inferred', run.status_reason && wrapWords(plain(run.status_reason), FACT_INDENT)],
       ['Started', format.time(run.started_at)],
       ['Duration', elapsed(run)],
       ['Progress', format.progress(run.progress_done, run.progress_total)],
       ['Source', plain(run.source + (run.triggered_by ? `, triggered by ${run.triggered_by}` : ''))],
       ['Input', format.text(run.input_checksum)],
-      ['Counters', format.counters(run.stats).join('  ')],
+      ['Counters', wrap(format.counters(run.stats), screenWidth() - FACT_INDENT)],
       ['Trace', format.text(run.trace_url ?? run.trace_id)],
-      ['Error', run.error && messageLines(run.error, all).map((line) => colors.red(line))],
+      ['Error', run.error && errorLines(run.error, FACT_INDENT, all)],
       ['Problems', run.problems?.map(plain)],
       ['Steps', expired && `${run.total_steps}, whose detail has expired`],
     ]),

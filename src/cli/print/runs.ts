@@ -1,3 +1,4 @@
+import type { TreeNode } from '../../model/api/run-detail.js';
 import type { Run } from '../../model/api/runs.js';
 import * as format from './format.js';
 import { type Column, table } from './table.js';
@@ -10,9 +11,17 @@ export function shortId(runId: string): string {
   return RANDOM_UUID.test(runId) ? fancy(runId.slice(0, 8), runId) : plain(runId);
 }
 
+/** How long something took, or has taken so far. */
+export function timeTaken(
+  seconds: number | null,
+  { status, started_at }: Pick<TreeNode, 'status' | 'started_at'>,
+): string | null {
+  const soFar = status === 'RUNNING' && started_at ? Math.max(0, Date.now() - Date.parse(started_at)) / 1000 : null;
+  return format.duration(soFar ?? seconds);
+}
+
 export function elapsed(run: Run): string | null {
-  const soFar = run.status === 'RUNNING' ? Math.max(0, Date.now() - Date.parse(run.started_at)) / 1000 : null;
-  return format.duration(run.total_duration ?? soFar);
+  return timeTaken(run.total_duration, run);
 }
 
 export function runTitle(run: Run): string {
@@ -26,10 +35,10 @@ const COLUMNS: readonly Column<Run>[] = [
   { title: 'ENV', cell: (run) => format.text(run.environment) },
   { title: 'STATUS', cell: (run) => format.status(run.status, run.status_source) },
   { title: 'STARTED', cell: (run) => format.time(run.started_at) },
-  { title: 'DURATION', cell: elapsed, right: true },
-  { title: 'STEPS', cell: (run) => format.count(run.total_steps), right: true },
-  { title: 'ROWS', cell: (run) => format.count(run.total_rows), right: true },
-  { title: 'ERROR', cell: (run) => format.text(run.error), shrinks: true, paint: colors.red },
+  { title: 'DURATION', cell: elapsed, right: true, spare: 1 },
+  { title: 'STEPS', cell: (run) => format.count(run.total_steps), right: true, spare: 4 },
+  { title: 'ROWS', cell: (run) => format.count(run.total_rows), right: true, spare: 3 },
+  { title: 'ERROR', cell: (run) => format.text(run.error), shrinks: true, paint: colors.red, spare: 2 },
 ];
 
 export function runTable(runs: readonly Run[], without: readonly string[] = []): string[] {

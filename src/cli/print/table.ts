@@ -8,6 +8,8 @@ export interface Column<Row> {
   right?: boolean;
   /** Cut short to fit the terminal. Its cells must hold no colour; `paint` adds it afterwards. */
   shrinks?: boolean;
+  /** Left out where the terminal is too narrow for it, the highest number first. */
+  spare?: number;
   paint?(text: string): string;
 }
 
@@ -28,27 +30,40 @@ export function cutTo(text: string, width: number): string {
   return `${kept}…`;
 }
 
+interface Filled<Row> {
+  column: Column<Row>;
+  cells: string[];
+  width: number;
+}
+
+function fitToScreen<Row>(wanted: readonly Filled<Row>[]): Filled<Row>[] {
+  const narrowest = ({ column, width }: Filled<Row>): number => (column.shrinks ? Math.min(width, NARROWEST) : width);
+  const kept = new Set(wanted);
+  let room = wanted.reduce((left, entry) => left - narrowest(entry) - GAP.length, screenWidth() + GAP.length);
+  for (const entry of wanted.toSorted((a, b) => (b.column.spare ?? 0) - (a.column.spare ?? 0))) {
+    if (room >= 0 || !entry.column.spare) break;
+    kept.delete(entry);
+    room += narrowest(entry) + GAP.length;
+  }
+  return [...kept].map((entry) => {
+    const more = Math.max(0, Math.min(room, entry.width - narrowest(entry)));
+    room -= more;
+    return { ...entry, width: narrowest(entry) + more };
+  });
+}
+
 /** A header line, then one line for each row, in aligned columns with no borders. */
 export function table<Row>(columns: readonly Column<NoInfer<Row>>[], rows: readonly Row[]): string[] {
   if (rows.length === 0) return [];
-  const filled = columns
-    .map((column) => ({ column, cells: rows.map((row) => column.cell(row) ?? '') }))
-    .filter(({ cells }) => cells.some(Boolean))
-    .map(({ column, cells }) => ({
-      column,
-      cells,
-      width: cells.reduce((most, cell) => Math.max(most, widthOf(cell)), widthOf(column.title)),
-    }));
+  const filled = fitToScreen(
+    columns.flatMap((column) => {
+      const cells = rows.map((row) => column.cell(row) ?? '');
+      const width = cells.reduce((most, cell) => Math.max(most, widthOf(cell)), widthOf(column.title));
+      return cells.some(Boolean) ? { column, cells, width } : [];
+    }),
+  );
 
-  let excess = filled.reduce((sum, { width }) => sum + width + GAP.length, -GAP.length) - screenWidth();
-  for (const entry of filled.toReversed()) {
-    if (!entry.column.shrinks) continue;
-    const cut = Math.max(0, Math.min(excess, entry.width - NARROWEST));
-    entry.width -= cut;
-    excess -= cut;
-  }
-
-  function line(textOf: (entry: (typeof filled)[number]) => string): string {
+  function line(textOf: (entry: Filled<Row>) => string): string {
     const parts = filled.map((entry, index) => {
       const text = textOf(entry);
       const last = index === filled.length - 1 && !entry.column.right;
@@ -83,6 +98,11 @@ export function wrap(parts: readonly string[], width: number, gap: string = GAP)
     room -= widthOf(part) + gap.length;
   }
   return lines.map((line) => line.join(gap));
+}
+
+/** Breaks a line at its spaces to fit the terminal, `indent` columns in. */
+export function wrapWords(line: string, indent: number): string[] {
+  return wrap(line.split(' '), Math.max(screenWidth() - indent, 2 * NARROWEST), ' ');
 }
 
 type FactValue = string | readonly string[] | null | undefined | false;

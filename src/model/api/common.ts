@@ -26,7 +26,7 @@ export const environmentFilter = textInput.optional().describe('Empty for no env
 export const statusInput = z
   .string()
   .transform((word): string => parseStatus(word) ?? word)
-  .pipe(status)
+  .pipe(z.enum(STATUSES, { error: ({ input }) => `"${input}" is none of ${STATUSES.join(', ')}` }))
   .describe(`${STATUSES.join(', ')}, in any letter case, or a synonym`);
 
 /** A query parameter that may be given several times. */

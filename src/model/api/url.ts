@@ -1,4 +1,6 @@
 export const API_PREFIX = '/api/v1';
+/** On every reply of the web port, so that a client can tell its errors from those of another port. */
+export const API_HEADER = 'runspan-api';
 
 /** A route's URL. Values that the route's `:name` parts do not use go in the query, an array as repeated keys. */
 export function routeUrl(route: string, values: object = {}): string {

@@ -46,7 +46,8 @@ export function readDatasetNodes(database: Sql, runIds: readonly string[]): Prom
 export async function readEdges(database: Sql, run: RunRef): Promise<Edge[]> {
   const rows = await select<Required<Edge>>(
     database,
-    sql`SELECT step, upstream_step, upstream_run_id FROM runspan.pipeline_edges WHERE run_id = ${run.run_id}`,
+    sql`SELECT step, upstream_step, upstream_run_id FROM runspan.pipeline_edges WHERE run_id = ${run.run_id}
+      ORDER BY step COLLATE "C", upstream_step COLLATE "C"`,
   );
   return rows.map((row) =>
     row.upstream_run_id === run.run_id ? { step: row.step, upstream_step: row.upstream_step } : row,

@@ -28,6 +28,7 @@ export const RUN_COLUMNS: Fragment = sql`run_id, source_run_id, pipeline, enviro
   input_checksum, triggered_by, trace_id, progress_done, progress_total`;
 
 const NEWEST_FIRST: Fragment = sql`ORDER BY started_at DESC, run_id DESC`;
+const COMMON_PREFIX = 2000;
 const CURSOR = z.tuple([timeInput, textInput]);
 
 export async function listRuns(database: Sql, query: RunsQuery): Promise<Page<Run>> {
@@ -65,14 +66,14 @@ export async function listRuns(database: Sql, query: RunsQuery): Promise<Page<Ru
 /** Queries whose results together hold the newest `limit` runs that match. */
 function newestRunIds(query: RunsQuery, condition: Fragment, limit: number): Fragment[] {
   const { pipeline, environment, stage, search } = query;
-  const direct = (match: Fragment): Fragment => sql`(
-    SELECT run_id, started_at FROM runspan.runs WHERE ${all(
-      match,
-      condition,
-      given(pipeline, () => sql`pipeline = ${pipeline}`),
-      given(environment, () => sql`environment = ${environment}`),
-    )} ${NEWEST_FIRST} LIMIT ${limit})`;
-  if ([pipeline, environment, stage, search].every((filter) => filter === undefined)) return [direct(sql`true`)];
+  const filter = all(
+    condition,
+    given(pipeline, () => sql`pipeline = ${pipeline}`),
+    given(environment, () => sql`environment = ${environment}`),
+  );
+  const newestOf = (source: Fragment, match: Fragment): Fragment =>
+    sql`(SELECT run_id, started_at FROM ${source} AS runs WHERE ${match} AND ${filter} ${NEWEST_FIRST} LIMIT ${limit})`;
+  if ((pipeline ?? environment ?? stage ?? search) === undefined) return [newestOf(sql`runspan.runs`, sql`true`)];
 
   const keyFilter = all(
     given(environment, () => sql`key.environment = ${environment}`),
@@ -91,10 +92,18 @@ function newestRunIds(query: RunsQuery, condition: Fragment, limit: number): Fra
       ${NEWEST_FIRST} LIMIT ${limit}
     ) AS key, ${newestOfKey(condition, limit)} AS found)`;
   if (search === undefined) return [byPipeline];
+  // A rare prefix is looked up by id, and a common one met soon among the newest runs. The planner cannot tell which.
+  const byPrefix = (column: Fragment, match: Fragment): Fragment => sql`(
+    WITH sample AS MATERIALIZED (
+      SELECT id, run_id, started_at, pipeline, environment, status FROM runspan.runs
+      WHERE ${match} ORDER BY ${column} LIMIT ${COMMON_PREFIX}
+    )
+    ${newestOf(sql`sample`, sql`true`)}
+    UNION ALL ${newestOf(sql`runspan.runs`, sql`(SELECT count(*) FROM sample) = ${COMMON_PREFIX} AND ${match}`)})`;
   return [
     byPipeline,
-    direct(sql`run_id ^@ ${search}`),
-    direct(sql`source_run_id <> run_id AND source_run_id ^@ ${search}`),
+    byPrefix(sql`run_id`, sql`run_id ^@ ${search}`),
+    byPrefix(sql`source_run_id`, sql`source_run_id <> run_id AND source_run_id ^@ ${search}`),
   ];
 }
 

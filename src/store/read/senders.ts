@@ -13,7 +13,8 @@ export async function readArrivals(database: Sql): Promise<Pick<Findings, 'has_r
     select<Sender>(
       database,
       sql`SELECT signal, service, scope, nullif(convention, '') AS convention, count, heard_at, last_problem
-        FROM runspan.senders ORDER BY convention = '', heard_at DESC, service, scope LIMIT 200`,
+        FROM (SELECT * FROM runspan.senders ORDER BY convention = '', heard_at DESC LIMIT 200) AS latest
+        ORDER BY latest.convention = '', service, scope, signal DESC`,
     ),
     select<Unattached['items'][number]>(
       database,
