@@ -8,6 +8,7 @@ import { identity } from '../access/certificates.js';
 import { PROTOBUF, request, spanOfSize } from '../receive/harness.js';
 import { encodeSpans } from '../support/encode.js';
 import { runCli, type ServerOptions, startServer } from '../support/server.js';
+import { startSink } from '../support/sink.js';
 import { pipeline, span } from '../support/telemetry.js';
 
 const FREE_PORTS = ['--grpc-port', '0', '--http-port', '0', '--web-port', '0'];
@@ -49,6 +50,7 @@ test('it says where to send, keeps its directory private and locked, and drains 
 test('spans acknowledged while Postgres is frozen outlive SIGTERM and SIGKILL, and no password is shown', async () => {
   const server = await started();
   const frozen = ['--database-url', `postgres://me:s3cret-password@127.0.0.1:${await silentPort()}/db`];
+  await server.kill();
   await server.restart(frozen);
   await server.post('traces', encodeSpans([run('before-term')]));
   expect([(await fetch(`${server.webUrl}/healthz`)).status, await server.kill('SIGTERM')]).toEqual([200, 0]);
@@ -73,6 +75,21 @@ test('a journal that cannot grow gives 503, and takes spans again when it can', 
   await expect.poll(async () => (await post()).status).toBe(200);
   await server.send([run('after')]);
   expect(await server.sql('SELECT pipeline FROM runspan.pipeline_runs')).toEqual([{ pipeline: 'after' }]);
+});
+
+test('a request that a destination refuses is set aside, listed and replayed', async () => {
+  const sink = await startSink();
+  onTestFinished(sink.stop);
+  sink.respond = ({ body }) => (body.includes('poison') ? { http: 400, grpc: 3, message: 'not this one' } : undefined);
+  const server = await started({ args: ['--forward', sink.httpUrl] });
+  for (const name of ['first', 'poison', 'last']) await server.post('traces', encodeSpans([run(name)]));
+  const forwarded = () => sink.spans().map(({ name }) => name);
+  await expect.poll(() => forwarded().sort()).toEqual(['first', 'last']);
+  await expect.poll(async () => (await server.cli(['set-aside'])).stdout).toContain('not this one');
+
+  sink.respond = () => undefined;
+  expect((await server.cli(['set-aside', 'replay'])).code).toBe(0);
+  expect(forwarded().slice(2)).toEqual(['poison']);
 });
 
 test.for(['--grpc-port', '--http-port', '--web-port'])('a taken %s is one line', async (flag) => {
