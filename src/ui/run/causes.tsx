@@ -4,11 +4,11 @@ import type { RunDetail } from '../../model/api/run-detail.js';
 import { groupBy } from '../../model/collections.js';
 import { formatCount } from '../../model/format.js';
 import { hereWith } from '../data/url.js';
-import { StatusIcon, statusLabel } from '../parts/status.js';
+import { StatusIcon } from '../parts/status.js';
 import { isFailure } from './fold.js';
 import type { Branch } from './tree.js';
 
-const MOST_SHOWN = 4;
+const MOST_OF_A_KIND = 3;
 
 /** What went wrong, before anything else on the page. Failures with the same message are told once. */
 export function Causes({ run, causes }: { run: RunDetail['run']; causes: Branch[] }): ReactNode {
@@ -18,7 +18,9 @@ export function Causes({ run, causes }: { run: RunDetail['run']; causes: Branch[
   );
   const ownError = explainsRun ? null : run.error;
   if (alike.length === 0 && !ownError) return null;
-  const untold = alike.slice(MOST_SHOWN).flat().length;
+  const kinds = [...groupBy(alike, ([first]) => first?.node.kind).values()];
+  const shown = kinds.flatMap((ofKind) => ofKind.slice(0, MOST_OF_A_KIND));
+  const untold = causes.length - shown.flat().length;
   return (
     <section className={`causes ${isFailure(run) ? 'tone-bad' : 'tone-warn'}`} aria-label="What went wrong">
       {ownError && (
@@ -28,9 +30,7 @@ export function Causes({ run, causes }: { run: RunDetail['run']; causes: Branch[
           <pre>{ownError}</pre>
         </div>
       )}
-      {alike
-        .slice(0, MOST_SHOWN)
-        .map(([first, ...others]) => first && <Cause key={first.node.id} branch={first} others={others.length} />)}
+      {shown.map(([first, ...others]) => first && <Cause key={first.node.id} branch={first} others={others.length} />)}
       {untold > 0 && <p className="muted">And {formatCount(untold)} more, marked in the timeline.</p>}
     </section>
   );
@@ -42,7 +42,7 @@ function Cause({ branch: { node }, others }: { branch: Branch; others: number })
       <StatusIcon status={node.status} size={15} />
       <p>
         <span className="sentence">{node.kind}</span> <Link href={hereWith({ node: node.id })}>{node.name}</Link>{' '}
-        {node.status === 'LOST' ? `was ${statusLabel(node.status).toLowerCase()}` : 'failed'}
+        {node.status === 'LOST' ? 'was lost' : 'failed'}
         {node.asset && ` on ${node.asset}`}
         {node.attempts > 1 && ` after ${node.attempts} attempts`}
         {others > 0 && `, as did ${formatCount(others)} more`}

@@ -50,7 +50,7 @@ export function Logs({ runId }: { runId: string }): ReactNode {
   const { step, level } = useParams();
   const min_severity = Object.entries(SEVERITY).find(([name]) => name === level)?.[1];
   const pages = usePages('/runs/:run/logs', { run: runId, step, min_severity }, (reply) => reply.logs);
-  const empty = step || level ? 'No log line matches.' : 'This run sent no OTLP log records with a message.';
+  const empty = step || level ? 'No log line matches.' : 'There are no log lines for this run.';
   return (
     <div className="logs">
       <PagedTable label="Logs" columns={COLUMNS} pages={pages} keyOf={(_, index) => String(index)} empty={empty} />

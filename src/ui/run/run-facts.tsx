@@ -7,7 +7,7 @@ import { pipelineHref } from '../data/url.js';
 import { CopyButton } from '../parts/buttons.js';
 import { Facts } from '../parts/page.js';
 import { RunStrip, STRIP_RUNS } from '../parts/run-strip.js';
-import { Duration, Progress, shortId, Time } from '../parts/values.js';
+import { Duration, Progress, RunLink, shortId, Time } from '../parts/values.js';
 import { counterFacts } from './counters.js';
 import { Problems, Section, SpanDetails, TraceLink } from './span-details.js';
 
@@ -43,12 +43,22 @@ export function RunFacts({ run }: Props): ReactNode {
     Steps: formatCount(run.total_steps),
     Assets: run.total_datasets > 0 && formatCount(run.total_datasets),
     'Rows written': run.total_rows !== null && formatCount(run.total_rows),
-    'Triggered by': run.triggered_by,
+    'Triggered by': run.triggered_by?.startsWith('run:') ? (
+      <RunLink runId={run.triggered_by.slice('run:'.length)} />
+    ) : (
+      run.triggered_by
+    ),
   };
   return (
     <>
       <Facts layout="row" facts={facts} />
-      {run.status_reason && (
+      {run.status === 'RUNNING' && run.status_source === 'inferred' && (
+        <p className="reason">
+          <strong>No verdict yet.</strong> The sender has not said how this run ended. Unless it does, runspan infers
+          that once nothing more is expected.
+        </p>
+      )}
+      {run.status !== 'RUNNING' && run.status_reason && (
         <p className="reason">
           <strong>Inferred by runspan:</strong> {run.status_reason}.
         </p>

@@ -38,7 +38,8 @@ export function TimelineFilters(): ReactNode {
 /** The step → asset → check tree, with each node's counters and its place in time. Only rows in view are rendered. */
 export function Timeline({ detail, tree, selected }: TimelineProps): ReactNode {
   const { rows, setOpen } = useRows(tree, selected);
-  const isRunning = detail.run.status === 'RUNNING';
+  // A run that only waits for its verdict does not grow, or its bars would shrink to nothing.
+  const isRunning = detail.nodes.some(({ status }) => status === 'RUNNING');
   const now = useNow(isRunning ? 1000 : Number.POSITIVE_INFINITY);
   const known = useMemo(() => scaleOf(detail), [detail]);
   const scale = isRunning ? { ...known, end: Math.max(known.end, now) } : known;
@@ -64,7 +65,7 @@ export function Timeline({ detail, tree, selected }: TimelineProps): ReactNode {
   };
 
   if (rows.length === 0)
-    return <Empty>{tree.roots.length > 0 ? 'Nothing in this run matches.' : 'This run has reported no steps.'}</Empty>;
+    return <Empty>{tree.roots.length > 0 ? 'Nothing in this run matches.' : 'There are no steps for this run.'}</Empty>;
   const inView = list.getVirtualItems();
   const tickWidth = `${percentAt(scale, scale.start + tickSeconds(scale) * 1000)}%`;
   return (
