@@ -116,9 +116,10 @@ export function durationOf({ duration, startedAt, finishedAt }: NodeFact): numbe
 
 export function addCounters(sum: Counters | undefined, more: Counters | undefined): Counters | undefined {
   if (sum === undefined || more === undefined) return sum ?? more;
-  const total = new Map(Object.entries(sum));
-  for (const [name, value] of Object.entries(more)) total.set(name, (total.get(name) ?? 0) + value);
-  return Object.fromEntries(total);
+  // Spreading first makes every name an own property, so that `__proto__` and `constructor` are names like any other.
+  const total = { ...sum, ...more };
+  for (const name in more) if (Object.hasOwn(sum, name)) total[name] = (sum[name] ?? 0) + (more[name] ?? 0);
+  return total;
 }
 
 /** One fact for a node with at least one execution: the leading one's, with the times and counters of all that count. */

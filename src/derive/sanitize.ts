@@ -32,7 +32,7 @@ function sanitizeWhereabouts(place: Whereabouts): void {
 function sanitizeNode(fact: NodeFact): void {
   if (fact.attempt !== undefined) fact.attempt = Math.min(Math.max(Math.trunc(fact.attempt), 1), MAX_ATTEMPT);
   if (fact.error) fact.error = prose(fact.error);
-  if (fact.exception) fact.exception = object({ ...fact.exception });
+  if (fact.exception) fact.exception = object(fact.exception as JsonObject);
   if (fact.attributes) fact.attributes = object(fact.attributes);
   if (fact.problems) fact.problems = fact.problems.map(prose);
   for (const rows of ['rows_read', 'rows_written']) {
@@ -77,13 +77,13 @@ function prose(text: string): string {
   return keepEnds(maskText(text), TEXT_LENGTH);
 }
 
-function object(attributes: Record<string, AttributeValue | undefined>): JsonObject {
-  const entries: [string, AttributeValue][] = [];
-  for (const [key, given] of Object.entries(attributes)) {
-    if (given === undefined) continue;
-    entries.push([key, typeof given !== 'boolean' && isSecretKey(key) ? MASK : value(given)]);
+function object(attributes: JsonObject): JsonObject {
+  const kept = { ...attributes };
+  for (const key in kept) {
+    const given = kept[key];
+    if (given !== undefined) kept[key] = typeof given !== 'boolean' && isSecretKey(key) ? MASK : value(given);
   }
-  return Object.fromEntries(entries);
+  return kept;
 }
 
 function value(given: AttributeValue): AttributeValue {

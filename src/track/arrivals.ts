@@ -4,14 +4,13 @@ import { getOrCreate } from '../model/collections.js';
 import { digest } from '../model/digest.js';
 import type { AnchorFact, Annex, BatchEvent, Fact, Finding, LogLine, RecordMark } from '../model/fact.js';
 import type { Anchored } from '../store/write/annexes.js';
+import type { WrittenFact } from './derivation.js';
 
 /** New facts that lead to the same trace and run. */
 export interface Parcel {
   traceId: string | undefined;
   runId: string | undefined;
-  facts: Fact[];
-  /** Each fact as JSON: what is stored, and what tells a repeated fact. */
-  lines: string[];
+  facts: WrittenFact[];
   /** When the latest was received, in milliseconds. */
   heardAt: number;
 }
@@ -56,13 +55,11 @@ export class Arrivals {
         traceId,
         runId,
         facts: [],
-        lines: [],
         heardAt,
       }));
       this.latest = parcel;
     }
-    parcel.facts.push(fact);
-    parcel.lines.push(JSON.stringify(fact));
+    parcel.facts.push({ fact, line: JSON.stringify(fact), isStored: false });
     parcel.heardAt = Math.max(parcel.heardAt, heardAt);
   }
 

@@ -1,24 +1,14 @@
-import { type DerivedGroup, deriveGroup } from '../derive/derive-group.js';
-import { redundantFacts } from '../derive/prune.js';
-import { PermanentError } from '../model/errors.js';
-import type { Fact } from '../model/fact.js';
 import type { Transaction } from '../store/database.js';
 import { type GroupHead, loadFacts, lockGroupsOf, type StoredFacts } from '../store/write/groups.js';
 import { lockRunsOf, type StoredRun } from '../store/write/runs.js';
 import type { Parcel } from './arrivals.js';
+import { type Derivation, derive } from './derivation.js';
 
 export interface LockedGroup {
   head: GroupHead;
   /** Undefined until the group has to be derived. */
   facts: StoredFacts | undefined;
   runs: StoredRun[];
-}
-
-export interface Derivation extends DerivedGroup {
-  factCount: number;
-  /** The lines to store: the new ones or, with `replacesStored`, all. */
-  lines: string[];
-  replacesStored: boolean;
 }
 
 /** New facts and stored groups that share traces or runs, and so become one group. */
@@ -101,12 +91,18 @@ export class Clusters {
   private async deriveAll(): Promise<string[]> {
     const due = [...this.all].filter((cluster) => !cluster.derivation && !canWait(cluster) && !isTooLarge(cluster));
     await this.load(due.flatMap(({ groups }) => groups).filter(({ facts }) => facts === undefined));
-    for (const cluster of due) cluster.derivation = derive(cluster);
+    for (const cluster of due) {
+      const chunks = cluster.groups.flatMap(({ facts }) => facts?.chunks ?? []);
+      cluster.derivation = derive(
+        chunks,
+        cluster.parcels.flatMap(({ facts }) => facts),
+      );
+    }
 
     const found: string[] = [];
     for (const { keys, groups, derivation } of due.map((cluster) => ({ ...cluster }))) {
       const own = new Set(groups.flatMap(({ runs }) => runs.map(({ runId }) => runId)));
-      for (const { run } of derivation?.runs ?? []) {
+      for (const { run } of derivation?.group.runs ?? []) {
         const [key = run.runId] = keys;
         if (own.has(run.runId) || this.byKey.get(run.runId) === this.byKey.get(key)) continue;
         this.join([key, run.runId]);
@@ -145,33 +141,5 @@ export class Clusters {
     keys.forEach(take);
     this.all.add(cluster);
     return cluster;
-  }
-}
-
-function derive({ groups, parcels }: Cluster): Derivation {
-  const chunks = groups.flatMap(({ facts }) => facts?.chunks ?? []);
-  const byLine = new Map<string, Fact>();
-  for (const chunk of chunks) for (const line of chunk.split('\n')) byLine.set(line, JSON.parse(line));
-  const newLines: string[] = [];
-  for (const { facts, lines } of parcels) {
-    for (const [index, line] of lines.entries()) {
-      if (byLine.has(line)) continue;
-      byLine.set(line, facts[index] as Fact);
-      newLines.push(line);
-    }
-  }
-
-  // Sorting is what makes the rows the same for any order of arrival.
-  const sorted = [...byLine.keys()].sort();
-  const facts = sorted.map((line) => byLine.get(line) as Fact);
-  const replacesStored = chunks.length > 32 + facts.length / 100;
-  const redundant = replacesStored ? redundantFacts(facts) : undefined;
-  const lines = redundant ? sorted.filter((line) => !redundant.has(byLine.get(line) as Fact)) : newLines;
-  try {
-    return { ...deriveGroup(facts), factCount: facts.length - (redundant?.size ?? 0), lines, replacesStored };
-  } catch (error) {
-    throw new PermanentError(`deriving a run failed: ${error instanceof Error ? error.stack : error}`, {
-      cause: error,
-    });
   }
 }

@@ -1,5 +1,3 @@
-import { digest } from '../model/digest.js';
-
 /** What has been counted for a group, so that deriving it again counts only what is new. It only grows. */
 export class Ledger {
   private readonly entries: number[] = [];
@@ -16,10 +14,9 @@ export class Ledger {
     }
   }
 
-  /** Whether this happening is new. The third of its kind is new if only two were counted before. */
-  isNew(happening: string): boolean {
-    const entry = digest(happening);
-    const counted = this.unclaimed.get(entry) ?? 0;
+  /** Whether the happening with this digest is new. The third of its kind is new if only two were counted before. */
+  isNew(entry: number): boolean {
+    const counted = this.unclaimed.size > 0 ? (this.unclaimed.get(entry) ?? 0) : 0;
     if (counted > 0) this.unclaimed.set(entry, counted - 1);
     else this.entries.push(entry);
     return counted === 0;

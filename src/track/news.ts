@@ -1,21 +1,15 @@
 import type { Branch } from '../derive/run-tree.js';
+import { digest } from '../model/digest.js';
 import { foldMapped, type RunNode } from '../model/node.js';
 import type { Run } from '../model/run.js';
 import type { RunEvent } from '../model/run-event.js';
 import { isFinal, type Status, type StatusSource } from '../model/status.js';
-import {
-  addTotal,
-  advance,
-  DURATION_BUCKETS,
-  type KeyedSummary,
-  type Summary,
-  type SummaryKey,
-  summaryId,
-} from '../model/summary.js';
+import { addTotal, advance, DURATION_BUCKETS, type Summary } from '../model/summary.js';
 import type { Micros } from '../model/telemetry.js';
 import type { Transaction } from '../store/database.js';
 import { addSummaryChanges } from '../store/write/summaries.js';
 import type { Ledger } from './ledger.js';
+import { Subjects } from './subjects.js';
 
 export type EventHandler = (transaction: Transaction, events: RunEvent[]) => Promise<void>;
 
@@ -30,12 +24,12 @@ export interface Ending {
 
 /** What one transaction adds to the summaries, and the events it raises. */
 export class News {
-  private readonly changes = new Map<string, KeyedSummary>();
+  private readonly subjects = new Subjects();
   private readonly events: RunEvent[] = [];
 
   /** Makes the pipeline known, so that its series exist at zero before its first outcome. */
   runSeen({ pipeline, environment }: RunName): Summary {
-    return this.summary({ kind: 'pipeline', environment, owner: '', name: pipeline });
+    return this.subjects.get('pipeline', environment, '', pipeline).change();
   }
 
   /** `announced` is the statuses that this run has already been counted with. Returns it with this one. */
@@ -60,59 +54,48 @@ export class News {
 
   /** `changed` is whether the node's row is new or different. */
   nodeDerived(run: Run, { row, leaf, executions }: Branch, changed: boolean, ledger: Ledger): void {
+    const { kind } = row;
     // Counted under a pipeline's stand-in name, a step would be counted again under its real one.
-    if (row.kind === 'quality' || (row.kind === 'step' && run.provisional)) return;
-    const owner = row.kind === 'step' ? run.pipeline : (row.asset ?? '');
-    const key: SummaryKey = {
-      kind: row.kind,
-      environment: run.environment,
-      owner,
-      name: row.kind === 'step' ? foldMapped(leaf) : leaf,
-    };
-    const id = summaryId(key);
-    const count = (total: string, amount: number): boolean => {
-      const isNew = ledger.isNew(`${id}\0${total}\0${amount}`);
-      if (isNew) addTotal(this.summary(key, id), total, amount);
-      return isNew;
-    };
+    if (kind === 'quality' || (kind === 'step' && run.provisional)) return;
+    const subject =
+      kind === 'step'
+        ? this.subjects.get(kind, run.environment, run.pipeline, foldMapped(leaf))
+        : this.subjects.get(kind, run.environment, row.asset ?? '', leaf);
 
-    let counted = false;
+    let isNews = changed;
     for (const { fact } of executions) {
       const status = executions.length === 1 ? row.status : fact.status;
       if (!isFinal(status) || status === 'UNKNOWN') continue;
-      if (count(status, 1)) counted = true;
-      if (status === 'FAILED' && row.kind === 'step')
-        this.raise({ type: 'step_failed', ...about(run), step: row.name }, leaf, ledger);
+      if (subject.countOnce(status, 1, ledger)) isNews = true;
       const rows = fact.stats?.rows_written;
-      if (rows && status === 'SUCCESS') count('rows', rows);
+      if (rows && status === 'SUCCESS') subject.countOnce('rows', rows, ledger);
+      if (status !== 'FAILED' || kind !== 'step') continue;
+      this.raiseOnce({ type: 'step_failed', ...about(run), step: row.name }, leaf, ledger);
     }
-    for (let attempt = 1; attempt < row.attempts && row.kind === 'step'; attempt += 1) count('retries', 1);
-    if (row.status === 'FAIL')
-      this.raise({ type: 'check_failed', ...about(run), asset: row.asset, check: leaf }, id, ledger);
-    if (changed || counted) advanceLatest(this.summary(key, id), run, row);
+    for (let attempt = 1; attempt < row.attempts && kind === 'step'; attempt += 1)
+      subject.countOnce('retries', 1, ledger);
+    if (row.status === 'FAIL') {
+      this.raiseOnce(
+        { type: 'check_failed', ...about(run), asset: row.asset, check: leaf },
+        `${row.asset}\0${leaf}`,
+        ledger,
+      );
+    }
+    if (isNews) advanceLatest(subject.change(), run, row);
   }
 
   qualityChanged({ environment }: Run, { name, finishedAt, stats }: RunNode): void {
     if (finishedAt === undefined || stats?.score === undefined) return;
-    advance(this.summary({ kind: 'asset', environment, owner: '', name }), 'quality', [finishedAt, stats.score]);
+    advance(this.subjects.get('asset', environment, '', name).change(), 'quality', [finishedAt, stats.score]);
   }
 
   async publish(transaction: Transaction, onEvents: EventHandler): Promise<void> {
-    await addSummaryChanges(transaction, [...this.changes.values()]);
+    await addSummaryChanges(transaction, this.subjects.changes);
     if (this.events.length > 0) await onEvents(transaction, this.events);
   }
 
-  private raise(event: RunEvent, subject: string, ledger: Ledger): void {
-    if (ledger.isNew(`${event.type}\0${event.runId}\0${subject}`)) this.events.push(event);
-  }
-
-  private summary(key: SummaryKey, id: string = summaryId(key)): Summary {
-    let change = this.changes.get(id);
-    if (change === undefined) {
-      change = { ...key, summary: { totals: {}, latest: {} } };
-      this.changes.set(id, change);
-    }
-    return change.summary;
+  private raiseOnce(event: RunEvent, name: string, ledger: Ledger): void {
+    if (ledger.isNew(digest(`${event.type}\0${event.runId}\0${name}`))) this.events.push(event);
   }
 }
 

@@ -12,7 +12,8 @@ import {
   saveUnderivedGroups,
 } from '../store/write/groups.js';
 import type { Parcel } from './arrivals.js';
-import { type Cluster, Clusters, type Derivation, isTooLarge } from './clusters.js';
+import { type Cluster, Clusters, isTooLarge } from './clusters.js';
+import type { Derivation } from './derivation.js';
 import { Ledger } from './ledger.js';
 import type { EventHandler } from './news.js';
 import { RunWriter } from './run-writer.js';
@@ -55,7 +56,7 @@ export async function updateGroups(
 
 function idsNeeded({ groups, derivation }: Cluster): number {
   const stored = new Set(groups.flatMap(({ runs }) => runs.map(({ runId }) => runId)));
-  return Number(groups.length === 0) + (derivation?.runs.filter(({ run }) => !stored.has(run.runId)).length ?? 0);
+  return Number(groups.length === 0) + (derivation?.group.runs.filter(({ run }) => !stored.has(run.runId)).length ?? 0);
 }
 
 class GroupWriter {
@@ -98,7 +99,7 @@ class GroupWriter {
     else if (largest)
       this.addUnderived(
         { ...largest, heardAt },
-        parcels.flatMap(({ lines }) => lines),
+        parcels.flatMap(({ facts }) => facts.map(({ line }) => line)),
       );
   }
 
@@ -130,7 +131,7 @@ class GroupWriter {
     const ledger = new Ledger(groups.flatMap(({ facts }) => facts?.ledger ?? []));
     const leftOver = new Map(groups.flatMap(({ runs }) => runs.map((run) => [run.runId, run] as const)));
     const runIds = new Map<string | undefined, number>();
-    for (const derived of derivation.runs) {
+    for (const derived of derivation.group.runs) {
       const { runId } = derived.run;
       if (this.clusters.sealedRuns.has(runId)) continue;
       const stored = leftOver.get(runId);
@@ -140,7 +141,7 @@ class GroupWriter {
       this.runs.put(derived, { id, groupId, heardAt: heardAt.getTime(), stored, ledger });
     }
     for (const gone of leftOver.values()) this.runs.remove(gone);
-    for (const [id, { runId, step }] of derivation.anchors)
+    for (const [id, { runId, step }] of derivation.group.anchors)
       this.anchors.push({ id, groupId, run: runIds.get(runId), step });
 
     if (derivation.replacesStored) this.rewritten.push(groupId);
@@ -149,8 +150,8 @@ class GroupWriter {
       id: groupId,
       factCount: derivation.factCount,
       heardAt,
-      unattachedCount: derivation.unattached.length,
-      unattached: derivation.unattached.slice(0, UNATTACHED_LISTED),
+      unattachedCount: derivation.group.unattached.length,
+      unattached: derivation.group.unattached.slice(0, UNATTACHED_LISTED),
       hasRuns: runIds.size > 0,
       ledger: ledger.toBytes(),
     });

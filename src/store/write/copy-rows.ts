@@ -83,10 +83,10 @@ export class CopyRows {
     return this;
   }
 
-  /** For a `json` column. An object with nothing in it is NULL. */
+  /** For a `json` column. An object or array with nothing in it is NULL. */
   json(value: object | undefined): this {
-    const text = value && JSON.stringify(value);
-    return this.text(text === '{}' ? undefined : text);
+    for (const key in value) if (value[key as keyof object] !== undefined) return this.text(JSON.stringify(value));
+    return this.size(-1);
   }
 
   textArray(values: readonly string[]): this {
