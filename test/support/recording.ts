@@ -50,9 +50,13 @@ export async function checkLive(
   if (record && process.env.RECORD === '1') {
     writeRecording(tool, scenario, { requests: sink.requests, truth }, { [directory]: '/srv/example', ...scrub });
   }
+  await expectAgreement(server, truth);
+  return server;
+}
+
+export async function expectAgreement(server: TestServer, truth: Truth) {
   await server.settled();
   await expect.poll(() => differencesFrom(truth, { query: server.sql }), { interval: 500 }).toEqual([]);
-  return server;
 }
 
 async function expectAllForwarded(server: TestServer, sink: Sink) {

@@ -1,20 +1,19 @@
 import { cpSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
+import { basename, delimiter, join } from 'node:path';
 import { expect, it } from 'vitest';
 import { packageFile } from '../../../src/model/package-file.js';
 import { runProgram } from '../../support/program.js';
-import { checkLive } from '../../support/recording.js';
+import { checkLive, expectAgreement } from '../../support/recording.js';
 import { toolPath } from '../../support/tools.js';
 import type { Truth } from '../../support/truth.js';
 
-const PROTOCOLS = ['grpc', 'http/protobuf'];
+/** What following the example's README leaves in its folder. */
+const LEFTOVERS = ['.venv', '.dagster', 'target', 'shop.duckdb'];
 
-/** Runs one of the scripts beside this file in a copy of the example, and returns Dagster's record of it. */
-async function runDagster(script: string, protocol: string, { server, directory }): Promise<Truth> {
-  cpSync(packageFile('examples/dagster'), directory, {
-    recursive: true,
-    filter: (path) => !/[/.](venv|dagster\/\.dagster|target|duckdb)$/.test(path),
-  });
+/** A copy of the example, in which the scripts beside this file can be run. */
+function copyExample(protocol: string, { server, directory }) {
+  const filter = (path: string) => !LEFTOVERS.includes(basename(path));
+  cpSync(packageFile('examples/dagster'), directory, { recursive: true, filter });
   const env = {
     PATH: toolPath('dagster', 'bin') + delimiter + process.env.PATH,
     PYTHONPATH: directory + delimiter + import.meta.dirname,
@@ -25,20 +24,25 @@ async function runDagster(script: string, protocol: string, { server, directory 
     // dagster-otel drops a span after 2 s, which a busy test machine can take.
     OTEL_EXPORTER_OTLP_TIMEOUT: '30',
   };
-  if (script === 'run_example') await runProgram('dbt', ['parse'], { cwd: join(directory, 'dbt'), env });
-  await runProgram('python', ['-m', script], { cwd: directory, env });
-  return JSON.parse(await runProgram('python', ['-m', 'truth'], { cwd: directory, env }));
+  const run = (script: string) => runProgram('python', ['-m', script], { cwd: directory, env });
+  return {
+    run,
+    parseDbt: () => runProgram('dbt', ['parse'], { cwd: join(directory, 'dbt'), env }),
+    truth: async (): Promise<Truth> => JSON.parse(await run('truth')),
+  };
 }
 
-/** Marks what Dagster knows and dagster-otel does not send. */
-function withGapsOfSpans(truth: Truth): Truth {
-  for (const asset of truth.runs.flatMap((run) => run.assets ?? [])) {
+const assetsOf = (truth: Truth) => truth.runs.flatMap((run) => run.assets ?? []);
+const checksOf = (truth: Truth) => truth.runs.flatMap((run) => run.checks ?? []);
+const verdictsOf = (truth: Truth) => truth.runs.map(({ pipeline, status }) => `${pipeline} ${status}`);
+
+/** What to expect of dagster-otel's spans alone. */
+function fromSpans(original: Truth): Truth {
+  const truth = structuredClone(original);
+  for (const asset of assetsOf(truth)) {
     if (asset.rows_loaded !== null) asset.gap = { why: 'Metadata is not sent.', shows: { rows_loaded: null } };
-    if (asset.status === 'FAILED') {
-      asset.gap = { why: 'A dbt model that was not built has no span.', shows: { status: 'UNKNOWN' } };
-    }
   }
-  for (const check of truth.runs.flatMap((run) => run.checks ?? [])) {
+  for (const check of checksOf(truth)) {
     if (check.dataset_name === 'raw/payments') {
       check.gap = { why: "A native check's verdict is not sent.", shows: { status: 'UNKNOWN' } };
     } else if (check.status === 'WARN') {
@@ -48,43 +52,52 @@ function withGapsOfSpans(truth: Truth): Truth {
   return truth;
 }
 
-const verdicts = (truth: Truth) => truth.runs.map(({ pipeline, status }) => `${pipeline} ${status}`);
+function withSensors(truth: Truth): Truth {
+  return { ...truth, runs: truth.runs.map((run) => ({ ...run, status_source: 'reported' })) };
+}
 
-it.each(PROTOCOLS)("the example's spans over %s agree with Dagster's event log", async (protocol) => {
-  await checkLive({ tool: 'dagster', scenario: 'example', record: protocol === 'grpc' }, async (live) => {
-    const truth = await runDagster('run_example', protocol, live);
-    expect(verdicts(truth)).toEqual([
-      'daily_orders FAILED',
-      'daily_orders SUCCESS',
-      'import_payments SUCCESS',
-      'import_payments SUCCESS',
-      'build_warehouse FAILED',
-    ]);
-    expect(
-      truth.runs
-        .at(-1)!
-        .checks!.map(({ status }) => status)
-        .sort(),
-    ).toEqual(['FAIL', 'PASS', 'WARN']);
-    return withGapsOfSpans(truth);
-  });
-});
-
-it.each(PROTOCOLS)("with the sensors over %s, runs that spans misreport get Dagster's verdict", async (protocol) => {
+it.each(['grpc', 'http/protobuf'])("the example over %s agrees with Dagster's event log", async (protocol) => {
+  let example: ReturnType<typeof copyExample>;
+  let truth: Truth;
   const server = await checkLive(
-    { tool: 'dagster', scenario: 'sensors', record: protocol === 'grpc' },
+    { tool: 'dagster', scenario: 'example', record: protocol === 'grpc' },
     async (live) => {
-      const truth = await runDagster('run_mishaps', protocol, live);
-      expect(verdicts(truth)).toEqual([
-        'killed FAILED',
-        'output_fails FAILED',
+      example = copyExample(protocol, live);
+      await example.parseDbt();
+      await example.run('run_example');
+      truth = await example.truth();
+      expect(verdictsOf(truth)).toEqual([
+        'daily_orders FAILED',
+        'daily_orders SUCCESS',
         'import_payments SUCCESS',
-        'cancelled CANCELLED',
+        'import_payments SUCCESS',
+        'build_warehouse FAILED',
       ]);
-      expect(truth.runs[2]).toMatchObject({ assets: [{ rows_loaded: 2 }], checks: [{ status: 'FAIL' }] });
-      return { ...truth, runs: truth.runs.map((run) => ({ ...run, status_source: 'reported' })) };
+      expect(new Set(checksOf(truth).map(({ status }) => status))).toEqual(new Set(['FAIL', 'PASS', 'WARN']));
+      const unbuilt = assetsOf(truth).find(({ dataset_name }) => dataset_name === 'best_customer')!;
+      unbuilt.gap = { why: 'Nothing is sent of a dbt model that was not built.', shows: { status: 'UNKNOWN' } };
+      return fromSpans(truth);
     },
   );
+
+  await example!.run('report_runs');
+  await expectAgreement(server, withSensors(truth!));
+});
+
+it("under a real daemon, the sensors give killed, cancelled and output-failed runs Dagster's verdict", async () => {
+  const server = await checkLive({ tool: 'dagster', scenario: 'sensors' }, async (live) => {
+    const example = copyExample('grpc', live);
+    await example.run('run_mishaps');
+    const truth = await example.truth();
+    expect(verdictsOf(truth)).toEqual([
+      'killed FAILED',
+      'output_fails FAILED',
+      'import_payments SUCCESS',
+      'cancelled CANCELLED',
+    ]);
+    expect(truth.runs[2]).toMatchObject({ assets: [{ rows_loaded: 2 }], checks: [{ status: 'FAIL' }] });
+    return withSensors(truth);
+  });
   const partitions = "SELECT attributes ->> 'dagster.partition' AS partition FROM runspan.pipeline_dataset_runs";
   expect(await server.sql(partitions)).toEqual([{ partition: 'us' }]);
 });
