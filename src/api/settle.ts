@@ -1,7 +1,10 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Unavailable } from '../model/api/errors.js';
+import { anyReplicaBehind } from '../store/read/replicas.js';
 import type { ApiContext } from './context.js';
 
 export const MOST_WAIT_SECONDS = 10;
+const POLL_MS = 100;
 
 /** Whether everything acknowledged so far reached SQL within the time. */
 export async function settlesWithin(context: ApiContext, seconds: number): Promise<boolean> {
@@ -18,9 +21,10 @@ export async function settlesWithin(context: ApiContext, seconds: number): Promi
 
 /** For answers that a pipeline acts on: none is better than an outdated one. */
 export async function requireSettled(context: ApiContext): Promise<void> {
-  // Fails at once, and not after the wait, when the database is down.
-  await context.database.query('SELECT 1');
-  if (await settlesWithin(context, MOST_WAIT_SECONDS)) return;
+  const calledAt = new Date();
+  const secondsLeft = (): number => MOST_WAIT_SECONDS - (Date.now() - calledAt.getTime()) / 1000;
+  while (secondsLeft() > 0 && (await anyReplicaBehind(context.database, calledAt))) await sleep(POLL_MS);
+  if (secondsLeft() > 0 && (await settlesWithin(context, secondsLeft()))) return;
   throw new Unavailable(
     'runspan has not yet stored all it has received, so the answer could be out of date; try again',
   );

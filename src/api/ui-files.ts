@@ -16,7 +16,7 @@ export async function serveUi(app: FastifyInstance): Promise<void> {
       ),
   });
   app.setNotFoundHandler((request, reply) => {
-    const wantsPage = request.method === 'GET' && request.headers.accept?.includes('text/html');
+    const wantsPage = ['GET', 'HEAD'].includes(request.method) && request.headers.accept?.includes('text/html');
     if (wantsPage && !request.url.startsWith('/api/')) return reply.sendFile('index.html');
     const [path] = request.url.split('?');
     const hint = path?.startsWith('/v1/') ? '; this is the web port, and OTLP has ports of its own' : '';

@@ -13,6 +13,6 @@ export function ownEnvironmentOption(): Option {
 /** The environment that the caller's own spans would carry. */
 export async function ownEnvironment(given: string | undefined): Promise<string> {
   if (given !== undefined || !process.env.OTEL_RESOURCE_ATTRIBUTES) return given ?? '';
-  const { detectResource } = await import('../exec/reporter.js');
-  return String(detectResource()['deployment.environment.name'] ?? '');
+  const { detectEnvironment } = await import('../exec/resource.js');
+  return detectEnvironment();
 }

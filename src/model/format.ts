@@ -30,3 +30,7 @@ export function formatDuration(seconds: number): string {
 export function percentChange(from: number | null | undefined, to: number | null | undefined): number | null {
   return from && typeof to === 'number' ? ((to - from) / Math.abs(from)) * 100 : null;
 }
+
+export function plural(amount: number, noun: string): string {
+  return `${formatCount(amount)} ${noun}${amount === 1 ? '' : 's'}`;
+}

@@ -1,8 +1,8 @@
 import { type Command, Option } from 'commander';
 import { UserError } from '../../model/errors.js';
-import { ANSWER_IS_NO, ownEnvironment, ownEnvironmentOption } from '../lookup.js';
 import { collect, pipelineOption } from '../arguments.js';
 import { createClient, type ReportOptions, reportCommand } from '../client.js';
+import { ANSWER_IS_NO, ownEnvironment, ownEnvironmentOption } from '../lookup.js';
 import * as format from '../print/format.js';
 import { output } from '../print/output.js';
 import { plain } from '../print/text.js';
@@ -33,6 +33,7 @@ export function register(program: Command): void {
 async function processed(given: string | undefined, options: Options): Promise<void> {
   const { pipeline, input, match } = options;
   if ((given === undefined) === (input === undefined)) throw new UserError('give either a checksum or --input');
+  const { checksumOfFiles } = await import('../../exec/checksum.js');
   const checksum = given ?? (await checksumOfFiles(input ?? []));
   const environment = await ownEnvironment(options.environment);
   const reply = await createClient(options).get('/processed', { pipeline, environment, checksum, match });
@@ -40,9 +41,4 @@ async function processed(given: string | undefined, options: Options): Promise<v
     run ? `Processed by run ${plain(run.run_id)}, started ${format.time(run.started_at)}.` : 'Not processed.',
   ]);
   if (!reply.processed) process.exitCode = ANSWER_IS_NO;
-}
-
-async function checksumOfFiles(paths: readonly string[]): Promise<string> {
-  const { checksumOf } = await import('../../exec/checksum.js');
-  return (await Promise.all(paths.map(checksumOf))).join(',');
 }

@@ -34,9 +34,7 @@ export function count(value: Maybe<number>): string | null {
   return formatCount(value).replaceAll(',', fancy(',', ''));
 }
 
-export function plural(amount: number, noun: string): string {
-  return `${count(amount)} ${noun}${amount === 1 ? '' : 's'}`;
-}
+export { plural } from '../../model/format.js';
 
 export function percent(value: Maybe<number>): string | null {
   return value === null || value === undefined ? null : `${Number(value.toFixed(2))}%`;

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { getJson, runSpans } from '../../support/reporting.js';
 import { startServer } from '../../support/server.js';
 import { SPANS } from './shop.js';
 
@@ -68,4 +69,14 @@ test.each([
   ],
 ])('%s', async (query, expected) => {
   expect(await values(query)).toEqual(expected);
+});
+
+test('a lookup waits for what another replica has acknowledged', async () => {
+  await expect.poll(() => values('SELECT count(*) FROM replicas')).toEqual(['1']);
+  await server.sql("INSERT INTO replicas (id, seen_at, tracked_until) VALUES ('behind', 'infinity', now())");
+  const answer = getJson(server, '/processed', { pipeline: 'late', checksum: 'A' });
+  await server.settled();
+  await server.send(runSpans({ name: 'late', id: 'late', input_checksum: 'A' }));
+  await server.sql("UPDATE replicas SET tracked_until = 'infinity' WHERE id = 'behind'");
+  expect((await answer).processed).toBe(true);
 });
