@@ -1,0 +1,29 @@
+import { existsSync } from 'node:fs';
+import { UserError } from '../src/model/errors.js';
+import { toolPath } from '../test/support/tools.js';
+import type { Peer } from './scenario.js';
+
+export function peerProgram(peer: Peer): string {
+  return peer === 'collector' ? toolPath('otelcol', 'otelcol') : toolPath('jaeger', 'all-in-one');
+}
+
+function isBuilt(peer: Peer): boolean {
+  try {
+    return existsSync(peerProgram(peer));
+  } catch {
+    return false;
+  }
+}
+
+/** Names all that is missing before anything is started. */
+export function requireTools(peers: readonly Peer[]): void {
+  const unbuilt = [...new Set(peers)].filter((peer) => !isBuilt(peer));
+  const missing = [
+    !existsSync('/proc/self/stat') && 'Linux, whose /proc gives CPU time and memory.',
+    !existsSync('/usr/lib/postgresql') &&
+      'Postgres 15 or later in /usr/lib/postgresql ("apt-get install postgresql"). It starts a server of its own.',
+    unbuilt.length > 0 &&
+      `The peers (${unbuilt.join(', ')}). Build them with bench/peers/install.sh, which needs Go. "npm run bench -- track" needs none.`,
+  ].filter(Boolean);
+  if (missing.length > 0) throw new UserError(['The benchmark needs:', ...missing].join('\n- '));
+}
