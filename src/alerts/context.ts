@@ -1,5 +1,6 @@
 import type { Logger } from 'pino';
 import type { Watch } from '../model/watch.js';
+import type { Attempt, Lease } from '../store/alerts/channels.js';
 import { readLineage } from '../store/alerts/history.js';
 import type { Repetition } from '../store/alerts/outbox.js';
 import type { Database, Sql } from '../store/database.js';
@@ -25,6 +26,8 @@ export interface AlertContext extends AlertOptions {
   channels: Channel[];
   pipelines: Rulebook<PipelineRule>;
   assets: Rulebook<AssetRule>;
+  /** By channel: an attempt that has been made, and that the database has yet to hear of. */
+  unrecorded: Map<string, [Lease, Attempt]>;
 }
 
 /** Unless told otherwise, trouble is told as it comes for a quarter of an hour, and hourly after that. */
@@ -42,6 +45,7 @@ export function createContext(options: AlertOptions): AlertContext {
     ],
     pipelines: createRulebook(pipelines),
     assets: createRulebook(assets),
+    unrecorded: new Map(),
   };
 }
 

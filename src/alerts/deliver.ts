@@ -25,9 +25,18 @@ function choose(waiting: Waiting[], allowance: number): Waiting[] {
   return waiting.filter((alert) => (alert.bundle ?? alert.id) === next);
 }
 
+/** If this fails, it is tried again before anything else is sent, so that a database outage repeats no message. */
+async function record({ database, unrecorded }: AlertContext, channel: string): Promise<void> {
+  const made = unrecorded.get(channel);
+  if (made) await database.transaction((transaction) => recordAttempt(transaction, ...made));
+  unrecorded.delete(channel);
+}
+
 /** Sends the channel's next message, if it has one and no other replica is at it. Returns whether one went out. */
-export async function deliverNext({ database, links, logger }: AlertContext, channel: Channel): Promise<boolean> {
+export async function deliverNext(context: AlertContext, channel: Channel): Promise<boolean> {
+  const { database, links, logger } = context;
   const { name, sendAlert, sendDigest } = channel;
+  await record(context, name);
   const holder = `${process.pid}:${randomUUID()}`;
   const mostOwedMs = (BURST - 1) * MESSAGE_COST_MS;
   const lease = await leaseChannel(database, { channel: name, holder, leaseMs: LEASE_MS, mostOwedMs });
@@ -62,6 +71,7 @@ export async function deliverNext({ database, links, logger }: AlertContext, cha
   );
   if (result.error) logger.warn({ channel: name, outcome: result.outcome }, `alert delivery: ${result.error}`);
   const attempt = { ...result, ids: chosen.map((alert) => alert.id), patienceMs: PATIENCE_MS };
-  await database.transaction((transaction) => recordAttempt(transaction, lease, attempt));
+  context.unrecorded.set(name, [lease, attempt]);
+  await record(context, name);
   return result.outcome !== 'retry';
 }

@@ -1,4 +1,4 @@
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { measureAlerts } from '../../src/alerts/standing.js';
 import { sweepOutbox } from '../../src/store/alerts/outbox.js';
 import { run, useAlerts } from './harness.js';
@@ -52,6 +52,17 @@ test.each([
   expect(counted.length).toBeLessThanOrEqual(10);
   expect(counted.reduce((sum, count) => sum + count)).toBe(500);
   expect(new Set(slack.refused.map((request) => request.status))).toEqual(new Set([503]));
+});
+
+test('a database that fails just after a message went out does not have it sent again', async () => {
+  const slack = await useSlack({
+    fails: () => void vi.spyOn(rig.context.database, 'transaction').mockRejectedValueOnce(new Error('gone')),
+  });
+  onTestFinished(() => vi.restoreAllMocks());
+  await expect(rig.tell(failed('unlucky', 1))).rejects.toThrow('gone');
+  await rig.pass(600);
+  expect(headers(slack)).toEqual(['❌ unlucky failed']);
+  expect(await health()).toMatchObject({ pending: 0, delivered: 1 });
 });
 
 test('Retry-After is obeyed', async () => {

@@ -13,5 +13,5 @@ export interface Channel extends Route {
   sendDigest?: Send<Message>;
 }
 
-/** A sending that takes longer is abandoned, well before its lease runs out. */
+/** A service that is silent for longer is abandoned, well before the sender's lease runs out. */
 export const SEND_TIMEOUT_MS = 20_000;
