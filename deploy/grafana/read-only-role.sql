@@ -16,7 +16,7 @@ ALTER ROLE runspan_grafana SET statement_timeout = '30s';
 -- Compiling a dashboard's query takes longer than running it.
 ALTER ROLE runspan_grafana SET jit = off;
 
-CREATE SCHEMA IF NOT EXISTS runspan;
+SELECT 'CREATE SCHEMA runspan' WHERE to_regnamespace('runspan') IS NULL \gexec
 GRANT USAGE ON SCHEMA runspan TO runspan_grafana;
 GRANT SELECT ON ALL TABLES IN SCHEMA runspan TO runspan_grafana;
 -- For the tables that runspan has yet to create, on its first start or after an upgrade.

@@ -1,4 +1,6 @@
 import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
+import { get } from 'node:http';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { parse } from 'yaml';
 import { DASHBOARDS } from '../../scripts/dashboards/all.js';
@@ -205,6 +207,12 @@ test("a run's trace reaches both backends", async () => {
   for (const backend of [stack.tempo, stack.jaeger]) {
     expect(backend.spans().map((span) => span.traceId)).toContain(rows[0].trace_id);
   }
+});
+
+test('runspan answers to its service name, and to no stranger', async () => {
+  const url = `${stack.replicas[0].webUrl}/metrics`;
+  const statusFor = async (host) => (await once(get(url, { headers: { host } }), 'response'))[0].resume().statusCode;
+  expect([await statusFor('runspan:4380'), await statusFor('other.example:4380')]).toEqual([200, 403]);
 });
 
 test("the image's health check passes on a running server, and fails on a stopped one", async () => {
