@@ -64,16 +64,20 @@ test("damaged files give Postgres's own reason", async () => {
   await database.close();
 });
 
-test('vacuums and checkpoints keep a churning table and the log from growing', async () => {
+test('vacuums and checkpoints keep churning tables and the log from growing', async () => {
   await copyEmbeddedTemplate(dataDir);
   const database = await open();
-  await database.query('CREATE TABLE churn (text text)');
+  await database.query('CREATE TABLE narrow (text text)');
+  await database.query('CREATE TABLE wide (text text STORAGE EXTERNAL)');
   for (let round = 0; round < 8; round++) {
-    await database.query(`INSERT INTO churn SELECT repeat('x', 1900) FROM generate_series(1, 12000)`);
-    await database.query('DELETE FROM churn');
+    await database.query(`INSERT INTO narrow SELECT repeat('x', 1900) FROM generate_series(1, 6000)`);
+    await database.query(`INSERT INTO wide VALUES (repeat('x', 12000000))`);
+    await database.query('WITH narrow AS (DELETE FROM narrow) DELETE FROM wide');
     await vacuumAndCheckpoint(database);
   }
-  const [table] = await database.query<{ bytes: number }>(`SELECT pg_table_size('churn') AS bytes`);
+  const [table] = await database.query<{ bytes: number }>(
+    `SELECT pg_table_size('narrow') + pg_table_size('wide') AS bytes`,
+  );
   const logFiles = readdirSync(join(directory, 'pg_wal')).filter((name) => name.length === 24);
   await database.close();
   // Untended, they would come to 190 MB and 13 files.

@@ -1,15 +1,18 @@
 import type { Sql } from '../database.js';
 
-// Autovacuum's rules, a little keener. Catalogues are included: every ANALYZE leaves dead rows in pg_statistic.
+// Autovacuum's rules, a little keener. A table of few but large rows is due when its TOAST table is. Catalogues are
+// included: every ANALYZE leaves dead rows in pg_statistic.
 const CHORES = `
   SELECT CASE WHEN vacuum AND "analyze" THEN 'VACUUM (ANALYZE) ' WHEN vacuum THEN 'VACUUM ' ELSE 'ANALYZE ' END || name
     AS statement
   FROM (
     SELECT oid::regclass AS name,
       pg_stat_get_dead_tuples(oid) > 200 + 0.1 * reltuples OR pg_stat_get_ins_since_vacuum(oid) > 10000 + 0.2 * reltuples
+        OR (SELECT pg_stat_get_dead_tuples(toast.oid) > 200 + 0.1 * toast.reltuples
+            FROM pg_class toast WHERE toast.oid = own.reltoastrelid)
         OR age(relfrozenxid) > 200000000 OR mxid_age(relminmxid) > 200000000 AS vacuum,
       pg_stat_get_mod_since_analyze(oid) > 200 + 0.2 * reltuples AND relnamespace <> 'pg_catalog'::regnamespace AS "analyze"
-    FROM pg_class WHERE relkind = 'r'
+    FROM pg_class own WHERE relkind = 'r'
   ) AS tables
   WHERE vacuum OR "analyze"
   UNION ALL

@@ -1,4 +1,15 @@
-import { closeSync, existsSync, fsyncSync, mkdirSync, openSync, readdirSync, renameSync, rmSync } from 'node:fs';
+import {
+  closeSync,
+  existsSync,
+  fstatSync,
+  fsyncSync,
+  mkdirSync,
+  openSync,
+  readdirSync,
+  renameSync,
+  rmSync,
+  statSync,
+} from 'node:fs';
 import { dirname, join } from 'node:path';
 import { workerData } from 'node:worker_threads';
 import { PGlite } from '@electric-sql/pglite';
@@ -10,6 +21,11 @@ interface NodeFsModule {
   NODEFS: { stream_ops: Record<string, unknown>; tryFSOperation(operation: () => void): void };
 }
 
+/** Windows cannot sync a directory. */
+function sync(descriptor: number): void {
+  if (process.platform !== 'win32' || fstatSync(descriptor).isFile()) fsyncSync(descriptor);
+}
+
 /** PGlite's Node file system ignores fsync, so a power cut would corrupt the database. */
 class DurableFS extends NodeFS {
   override async init(...parameters: Parameters<NodeFS['init']>): ReturnType<NodeFS['init']> {
@@ -17,7 +33,7 @@ class DurableFS extends NodeFS {
     const addFsync = (module: unknown): void => {
       const { NODEFS } = module as NodeFsModule;
       NODEFS.stream_ops.fsync = (stream: { nfd: number }): number => {
-        NODEFS.tryFSOperation(() => fsyncSync(stream.nfd));
+        NODEFS.tryFSOperation(() => sync(stream.nfd));
         return 0;
       };
     };
@@ -63,8 +79,8 @@ async function create(directory: string): Promise<void> {
 }
 
 function flush(path: string): void {
-  const descriptor = openSync(path, 'r');
-  fsyncSync(descriptor);
+  const descriptor = openSync(path, statSync(path).isFile() ? 'r+' : 'r');
+  sync(descriptor);
   closeSync(descriptor);
 }
 

@@ -31,7 +31,6 @@ export function openServer(url: string, logger: Logger, patience: Patience = DEF
   }
 
   async function onConnect(client: pg.ClientBase): Promise<void> {
-    client.on('error', () => {});
     const answered = watch(client as pg.Client);
     await prepareSession(client as pg.Client).finally(answered);
   }

@@ -1,7 +1,7 @@
 import { UserError } from '../../model/errors.js';
 import type { Database, Sql, Transaction } from '../database.js';
 import { foldSummaryChanges } from '../write/summaries.js';
-import { deleteAnchors, dropGroups, keepFactsOf, UNFINISHED } from './groups.js';
+import { deleteAnchors, dropGroups, isUnfinished, keepFactsOf } from './groups.js';
 import { deleteRunlessSummaries } from './leftovers.js';
 
 /** Runs by their full ids, or those that started before a time. */
@@ -9,7 +9,7 @@ export type RunSelection = { runIds: readonly string[] } | { before: Date };
 
 export type Removed = Record<'runs' | 'steps' | 'datasets' | 'checks' | 'log_lines' | 'batch_events', number>;
 
-const RUNS_PER_STEP = 200;
+export const RUNS_PER_STEP = 200;
 
 /**
  * Deletes runs and all that they hold, a few at a time. Records keep their status, and metrics their totals.
@@ -103,7 +103,7 @@ async function removeLockedRuns(transaction: Transaction, ids: number[], groupId
   // Facts not yet derived may be of a run that has no row so far.
   const groups = await transaction.query<{ id: number; shared: boolean; active: boolean }>(
     `SELECT g.id, count(run.id) > 0 OR g.underived_count > 0 AS shared,
-       coalesce(bool_or(${UNFINISHED}), false) OR g.underived_count > 0 AS active
+       coalesce(bool_or(${isUnfinished('run')}), false) OR g.underived_count > 0 AS active
      FROM runspan.fact_groups g LEFT JOIN runspan.runs run ON run.group_id = g.id
      WHERE g.id = ANY($1::bigint[]) GROUP BY g.id`,
     [groupIds],

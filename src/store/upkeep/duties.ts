@@ -1,15 +1,16 @@
 import type { Transaction } from '../database.js';
-import { removeRuns } from './delete-runs.js';
-import { ANNEX_TABLES, dropGroups, keepFactsOf, UNFINISHED } from './groups.js';
+import { RUNS_PER_STEP, removeRuns } from './delete-runs.js';
+import { ANNEX_TABLES, dropGroups, isUnfinished, keepFactsOf } from './groups.js';
 import type { Duty } from './sweep.js';
 
+const ANCHORS_PER_STEP = 2000;
 const FACTS_PER_STEP = 50_000;
 const ANNEX_ROWS_PER_STEP = 10_000;
 
 // Ages are by our clock, from the last time anything was heard, so a long run or a sender's wrong clock costs nothing.
 // OFFSET 0 keeps each test a probe of an index, where the planner might read a whole table to hash it.
 const SILENT_GROUP = `candidate.heard_at < $1 AND NOT EXISTS (
-  SELECT FROM runspan.runs run WHERE run.group_id = candidate.id AND ${UNFINISHED} OFFSET 0)`;
+  SELECT FROM runspan.runs run WHERE run.group_id = candidate.id AND ${isUnfinished('run')} OFFSET 0)`;
 
 /** Passes over groups that a writer holds, or has added to since they were found due. */
 async function lockDueGroups(transaction: Transaction, due: string, ids: number[], cutoff: Date): Promise<number[]> {
@@ -30,6 +31,7 @@ async function lockDueGroups(transaction: Transaction, due: string, ids: number[
 
 export const detail: Duty<number> = {
   table: 'runspan.fact_groups',
+  rowsPerStep: RUNS_PER_STEP,
   due: `candidate.has_runs AND ${SILENT_GROUP}`,
   async expire(transaction, ids, cutoff): Promise<boolean> {
     const groupIds = await lockDueGroups(transaction, this.due, ids, cutoff);
@@ -45,6 +47,7 @@ export const detail: Duty<number> = {
 
 export const unattached: Duty<number> = {
   table: 'runspan.fact_groups',
+  rowsPerStep: RUNS_PER_STEP,
   due: `candidate.derive_at IS NULL AND ${SILENT_GROUP} AND (NOT candidate.has_runs OR candidate.unattached_count > 0
     OR EXISTS (SELECT FROM runspan.anchors WHERE group_id = candidate.id AND run IS NULL OFFSET 0))`,
   async expire(transaction, ids, cutoff): Promise<boolean> {
@@ -65,22 +68,21 @@ export const unattached: Duty<number> = {
   },
 };
 
+const HAS_WATERMARK = `watermark IS NOT NULL AND status = 'SUCCESS'`;
+
 /** Spares what the next run depends on: each asset's current watermark, and each pipeline's latest success. */
 export const runs: Duty<number> = {
   table: 'runspan.runs',
-  due: `EXISTS (
-    SELECT FROM (SELECT candidate.*) AS run
-    WHERE run.heard_at < $1 AND NOT ${UNFINISHED}
-      AND (run.status <> 'SUCCESS' OR EXISTS (
-        SELECT FROM runspan.runs later WHERE later.pipeline = run.pipeline AND later.environment = run.environment
-          AND later.status = 'SUCCESS' AND later.started_at >= run.started_at
-          AND (later.started_at, later.id) > (run.started_at, run.id) OFFSET 0))
-      AND NOT EXISTS (
-        SELECT FROM runspan.nodes n WHERE n.run = run.id AND n.watermark IS NOT NULL AND n.status = 'SUCCESS'
-          AND NOT EXISTS (
-            SELECT FROM runspan.nodes later WHERE later.watermark IS NOT NULL AND later.status = 'SUCCESS'
-              AND later.name = n.name AND later.environment = n.environment AND later.finished_at > n.finished_at OFFSET 0)
-        OFFSET 0))`,
+  rowsPerStep: RUNS_PER_STEP,
+  due: `candidate.heard_at < $1 AND NOT ${isUnfinished('candidate')}
+    AND (candidate.status <> 'SUCCESS' OR candidate.id <> (
+      SELECT id FROM runspan.runs WHERE pipeline = candidate.pipeline AND environment = candidate.environment
+        AND status = 'SUCCESS' ORDER BY started_at DESC, id DESC LIMIT 1))
+    AND NOT EXISTS (
+      SELECT FROM runspan.nodes own WHERE run = candidate.id AND ${HAS_WATERMARK} AND finished_at IS NOT DISTINCT FROM (
+        SELECT finished_at FROM runspan.nodes WHERE name = own.name AND environment = own.environment AND ${HAS_WATERMARK}
+        ORDER BY finished_at DESC LIMIT 1)
+      OFFSET 0)`,
   async expire(transaction, ids): Promise<boolean> {
     await removeRuns(transaction, ids);
     return true;
@@ -97,6 +99,7 @@ function annexDuty(table: string): Duty<string> {
       WHEN run.heard_at < $1 THEN $1 ELSE least($1, $1 - (run.heard_at - coalesce(run.active_at, run.started_at))) END`;
   return {
     table: 'runspan.anchors',
+    rowsPerStep: ANCHORS_PER_STEP,
     due: `EXISTS (SELECT ${expired} OFFSET 0)`,
     async expire(transaction, ids, cutoff): Promise<boolean> {
       await transaction.query(
@@ -116,6 +119,7 @@ export const batches: Duty<string> = annexDuty('batch_events');
 /** A sealed run's anchors go once they hold nothing. */
 export const emptyAnchors: Duty<string> = {
   table: 'runspan.anchors',
+  rowsPerStep: ANCHORS_PER_STEP,
   due: [
     'EXISTS (SELECT FROM runspan.runs WHERE id = candidate.run AND group_id IS NULL AND heard_at < $1 OFFSET 0)',
     ...ANNEX_TABLES.map((table) => `NOT EXISTS (SELECT FROM runspan.${table} WHERE anchor = candidate.id OFFSET 0)`),

@@ -3,8 +3,10 @@ import type { Fact } from '../../model/fact.js';
 import type { Transaction } from '../database.js';
 import { addFacts, deleteFacts, loadFacts } from '../write/groups.js';
 
-/** A condition on the row `run`: more may yet be said about it. */
-export const UNFINISHED = `(run.review_at IS NOT NULL OR run.status IN ('PENDING', 'RUNNING'))`;
+/** A condition on a row of `runs`: more may yet be said about it. */
+export function isUnfinished(run: string): string {
+  return `(${run}.review_at IS NOT NULL OR ${run}.status IN ('PENDING', 'RUNNING'))`;
+}
 
 export const ANNEX_TABLES = ['log_lines', 'batch_events', 'record_marks'] as const;
 

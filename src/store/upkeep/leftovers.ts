@@ -17,13 +17,13 @@ export async function deleteLeftovers(sql: Sql, now: Date): Promise<void> {
 /** Takes pipelines and assets that no run is left of out of the catalogue and the metrics, with their steps and checks. */
 export async function deleteRunlessSummaries(sql: Sql, heardBefore: Date | 'infinity'): Promise<void> {
   const subject = `CASE WHEN s.kind IN ('pipeline', 'asset') THEN s.name ELSE s.owner END`;
-  const noNode = (kind: string): string =>
-    `NOT EXISTS (SELECT FROM runspan.nodes WHERE kind = '${kind}' AND name = ${subject} AND environment = s.environment OFFSET 0)`;
-  // OFFSET 0 keeps each test a probe of an index, where the planner might read a whole table to hash it.
+  // The order makes the planner probe an index, where it might hope for an early match in a scan of the table.
+  const none = (rows: string, order: string): string =>
+    `(SELECT 1 FROM ${rows} = ${subject} AND environment = s.environment ORDER BY ${order} LIMIT 1) IS NULL`;
+  const noNode = (kind: string): string => none(`runspan.nodes WHERE kind = '${kind}' AND name`, 'finished_at');
   await sql.query(
     `DELETE FROM runspan.summaries s WHERE heard_at < $1 AND ${subject} <> '' AND CASE
-       WHEN kind IN ('pipeline', 'step')
-         THEN NOT EXISTS (SELECT FROM runspan.runs WHERE pipeline = ${subject} AND environment = s.environment OFFSET 0)
+       WHEN kind IN ('pipeline', 'step') THEN ${none('runspan.runs WHERE pipeline', 'started_at')}
        ELSE ${noNode('asset')} AND ${noNode('quality')}
      END`,
     [heardBefore],

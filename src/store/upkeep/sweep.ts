@@ -6,6 +6,7 @@ export interface Duty<Id> {
   table: string;
   /** A condition on the table's row, `candidate`, in which `$1` is the cutoff time. */
   due: string;
+  rowsPerStep: number;
   /** Does a bounded amount of work. Says whether it did any, in which case the same rows are looked at again. */
   expire(transaction: Transaction, ids: Id[], cutoff: Date): Promise<boolean>;
 }
@@ -14,7 +15,6 @@ export interface Duty<Id> {
 export class Yielded extends Error {}
 
 const ROWS_SCANNED = 2000;
-const ROWS_EXPIRED = 200;
 
 /** A transaction of upkeep. Only one runs at a time among all replicas. */
 export function step<Result>(
@@ -34,19 +34,25 @@ export function step<Result>(
  * write of a span would pay for it.
  */
 export async function sweep<Id>(database: Database, duty: Duty<Id>, cutoff: Date, signal?: AbortSignal): Promise<void> {
-  let from: Id | undefined;
-  for (let finished = false; !finished; ) {
-    const next = await step(database, signal, async (transaction) => {
-      const page = await transaction.query<{ id: Id; due: boolean }>(
-        `SELECT id, (${duty.due}) AS due FROM ${duty.table} candidate
-         ${from === undefined ? '' : 'WHERE id >= $2'} ORDER BY id LIMIT ${ROWS_SCANNED}`,
-        from === undefined ? [cutoff] : [cutoff, from],
-      );
-      const ids = page.flatMap(({ id, due }) => (due ? [id] : [])).slice(0, ROWS_EXPIRED);
-      if (ids.length > 0 && (await duty.expire(transaction, ids, cutoff))) return ids[0];
-      return page[ROWS_SCANNED - 1]?.id;
-    });
-    from = next;
-    finished = next === undefined;
+  async function advance(transaction: Transaction, from: Id | undefined): Promise<Id | undefined> {
+    const start = from === undefined ? [] : [from];
+    const onward = (parameter: string): string =>
+      `FROM ${duty.table} ${from === undefined ? '' : `WHERE id >= ${parameter}`} ORDER BY id`;
+    const due = await transaction.query<{ id: Id }>(
+      `SELECT id FROM (SELECT * ${onward('$2')} LIMIT ${ROWS_SCANNED}) AS candidate
+       WHERE ${duty.due} ORDER BY id LIMIT ${duty.rowsPerStep}`,
+      [cutoff, ...start],
+    );
+    const ids = due.map(({ id }) => id);
+    if (ids.length > 0 && (await duty.expire(transaction, ids, cutoff))) return ids[0];
+    const [next] = await transaction.query<{ id: Id }>(
+      `SELECT id ${onward('$1')} OFFSET ${ROWS_SCANNED} LIMIT 1`,
+      start,
+    );
+    return next?.id;
   }
+
+  let from: Id | undefined;
+  do from = await step(database, signal, (transaction) => advance(transaction, from));
+  while (from !== undefined);
 }
