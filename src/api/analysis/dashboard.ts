@@ -1,8 +1,9 @@
 import type { DatasetRun, IncrementalState } from '../../model/api/assets.js';
 import type { DashboardReply, DatasetTrend, ReportReply } from '../../model/api/reports.js';
 import type { Run } from '../../model/api/runs.js';
-import { groupBy } from '../../model/collections.js';
+import { compareText, groupBy } from '../../model/collections.js';
 import { percentChange } from '../../model/format.js';
+import type { DatasetPoint } from '../../store/read/nodes.js';
 
 const SLOWEST_SHOWN = 5;
 
@@ -12,30 +13,30 @@ function mean(values: readonly (number | null | undefined)[]): number | null {
   return known.length > 0 ? Math.round((known.reduce((sum, value) => sum + value) / known.length) * 100) / 100 : null;
 }
 
-export function buildReport(run: Run, datasets: readonly DatasetRun[]): ReportReply {
-  const own = datasets.filter((dataset) => dataset.run_id === run.run_id);
-  return { run, quality_score: mean(own.map((dataset) => dataset.quality?.score)), datasets: own };
+export function buildReport(run: Run, datasets: DatasetRun[]): ReportReply {
+  return { run, quality_score: mean(datasets.map((dataset) => dataset.quality?.score)), datasets };
 }
 
-/** `runs` are newest first, and `datasets` are theirs. */
+/** `runs` are newest first, starting with that of `latest`, and `points` are theirs. */
 export function buildDashboard(
-  runs: readonly [Run, ...Run[]],
-  datasets: readonly DatasetRun[],
+  latest: ReportReply,
+  runs: readonly Run[],
+  points: readonly DatasetPoint[],
   states: readonly IncrementalState[],
 ): DashboardReply {
-  const latest = buildReport(runs[0], datasets);
-  const previous = runs[1] && buildReport(runs[1], datasets);
-  const byName = groupBy(datasets, (dataset) => dataset.dataset_name);
+  const previous = runs[1];
+  const previousQuality = mean(points.filter(({ run_id }) => run_id === previous?.run_id).map(({ score }) => score));
+  const byName = [...groupBy(points, ({ name }) => name)].sort(([a], [b]) => compareText(a, b));
   const oldestFirst = runs.toReversed();
-  const trends = [...byName].map(([name, loads]) => trendOf(name, loads, oldestFirst));
+  const trends = byName.map(([name, loads]) => trendOf(name, loads, oldestFirst));
   const countQuality = (status: string | undefined): number =>
     latest.datasets.filter((dataset) => dataset.quality?.status === status).length;
   return {
     latest,
     change: {
-      rows: percentChange(previous?.run.total_rows, latest.run.total_rows),
-      duration: percentChange(previous?.run.total_duration, latest.run.total_duration),
-      quality: percentChange(previous?.quality_score, latest.quality_score),
+      rows: percentChange(previous?.total_rows, latest.run.total_rows),
+      duration: percentChange(previous?.total_duration, latest.run.total_duration),
+      quality: percentChange(previousQuality, latest.quality_score),
     },
     runs: [...runs],
     trends,
@@ -53,16 +54,16 @@ export function buildDashboard(
   };
 }
 
-function trendOf(name: string, datasets: readonly DatasetRun[], runs: readonly Run[]): DatasetTrend {
-  const loads = datasets.filter(({ status }) => status !== null && status !== 'SKIPPED');
-  const rowsByRun = new Map(loads.map((load) => [load.run_id, load.rows_loaded]));
+function trendOf(name: string, points: readonly DatasetPoint[], runs: readonly Run[]): DatasetTrend {
+  const loads = points.filter(({ status }) => status !== null && status !== 'SKIPPED');
+  const rowsByRun = new Map(loads.map((load) => [load.run_id, load.rows]));
   return {
     dataset_name: name,
     loads: loads.length,
     success_rate: mean(loads.map(({ status }) => (status === 'UNKNOWN' ? null : 100 * Number(status === 'SUCCESS')))),
-    average_rows: mean(loads.map((load) => load.rows_loaded)),
-    average_duration: mean(loads.map((load) => load.duration_seconds)),
-    average_quality: mean(datasets.map((dataset) => dataset.quality?.score)),
+    average_rows: mean(loads.map((load) => load.rows)),
+    average_duration: mean(loads.map((load) => load.duration)),
+    average_quality: mean(points.map(({ score }) => score)),
     rows: runs.map((run) => rowsByRun.get(run.run_id) ?? null),
   };
 }

@@ -1,11 +1,11 @@
 import { NotFound } from '../../model/api/errors.js';
-import type { DashboardQuery } from '../../model/api/reports.js';
+import type { DashboardQuery, ReportReply } from '../../model/api/reports.js';
 import type { Run } from '../../model/api/runs.js';
 import { isFinal, STATUSES, type Status } from '../../model/status.js';
 import type { Sql } from '../../store/database.js';
 import { readIncrementalState } from '../../store/read/assets.js';
 import { findRun } from '../../store/read/find-run.js';
-import { readDatasetNodes } from '../../store/read/nodes.js';
+import { readDatasetNodes, readDatasetPoints } from '../../store/read/nodes.js';
 import {
   countCatalogue,
   listFailingChecks,
@@ -37,6 +37,10 @@ async function findDashboardRuns(database: Sql, query: DashboardQuery): Promise<
   throw new NotFound(pipeline ? `no finished run of "${pipeline}"` : 'no runs yet');
 }
 
+async function readReport(database: Sql, run: Run): Promise<ReportReply> {
+  return buildReport(run, toDatasetRuns(await readDatasetNodes(database, run.run_id)));
+}
+
 export const reportHandlers = {
   async '/overview'({ environment }, context) {
     const { database } = context;
@@ -65,18 +69,14 @@ export const reportHandlers = {
   },
 
   async '/runs/:run/report'(request, { database }) {
-    const run = await readRun(database, await findRun(database, request.run));
-    return buildReport(run, toDatasetRuns(await readDatasetNodes(database, [run.run_id])));
+    return readReport(database, await readRun(database, await findRun(database, request.run)));
   },
 
   async '/dashboard'(query, { database }) {
     const runs = await findDashboardRuns(database, query);
-    const nodes = await readDatasetNodes(
-      database,
-      runs.map((run) => run.run_id),
-    );
-    const names = [...new Set(nodes.map((node) => node.name))];
-    const states = await readIncrementalState(database, names, runs[0].environment ?? '');
-    return buildDashboard(runs, toDatasetRuns(nodes), states);
+    const runIds = runs.map((run) => run.run_id);
+    const [latest, points] = await Promise.all([readReport(database, runs[0]), readDatasetPoints(database, runIds)]);
+    const names = [...new Set(points.map(({ name }) => name))];
+    return buildDashboard(latest, runs, points, await readIncrementalState(database, names, runs[0].environment ?? ''));
   },
 } satisfies Partial<Handlers>;

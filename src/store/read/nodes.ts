@@ -34,12 +34,32 @@ export function readNodes(database: Sql, run: RunRef): Promise<StoredNode[]> {
   return select(database, sql`SELECT ${NODE_COLUMNS} FROM runspan.run_nodes WHERE run = ${run.id}`);
 }
 
-/** The asset and quality rows of some runs. */
-export function readDatasetNodes(database: Sql, runIds: readonly string[]): Promise<NodeOfRun[]> {
+/** A run's asset and quality rows. */
+export function readDatasetNodes(database: Sql, runId: string): Promise<NodeOfRun[]> {
   return select(
     database,
     sql`SELECT run_id, ${NODE_COLUMNS} FROM runspan.run_nodes
-      WHERE run_id = ANY (${runIds}) AND kind IN ('asset', 'quality') ORDER BY name`,
+      WHERE run_id = ${runId} AND kind IN ('asset', 'quality') ORDER BY name`,
+  );
+}
+
+/** Just what trends need of an asset in one run, since there may be thousands in each. */
+export interface DatasetPoint {
+  run_id: string;
+  name: string;
+  status: Status | null;
+  rows: number | null;
+  duration: number | null;
+  score: number | null;
+}
+
+export function readDatasetPoints(database: Sql, runIds: readonly string[]): Promise<DatasetPoint[]> {
+  return select(
+    database,
+    sql`SELECT run_id, name, min(status) FILTER (WHERE kind = 'asset') AS status, min(duration) AS duration,
+        min((stats ->> 'rows_written')::float8) FILTER (WHERE kind = 'asset') AS rows,
+        min((stats ->> 'score')::float8) FILTER (WHERE kind = 'quality') AS score
+      FROM runspan.run_nodes WHERE run_id = ANY (${runIds}) AND kind IN ('asset', 'quality') GROUP BY run_id, name`,
   );
 }
 

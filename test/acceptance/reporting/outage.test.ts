@@ -13,7 +13,10 @@ async function closedAddress() {
 }
 
 test('while the database is down the API says so, and doctor still answers', async () => {
-  const server = await startServer({ args: ['--database-url', `postgres://${await closedAddress()}/runspan`] });
+  const [database, destination] = [await closedAddress(), await closedAddress()];
+  const server = await startServer({
+    args: ['--database-url', `postgres://${database}/runspan`, '--forward', `http://${destination}`],
+  });
   onTestFinished(() => server.stop());
   for (const path of ['runs', 'processed?pipeline=shop&checksum=A']) {
     const response = await fetch(`${server.webUrl}/api/v1/${path}`);
@@ -23,7 +26,9 @@ test('while the database is down the API says so, and doctor still answers', asy
     ]);
   }
   expect((await fetch(`${server.webUrl}/healthz`)).status).toBe(200);
-  expect((await server.cli(['doctor'])).stdout).toContain('Next\nThe database is not available');
+  expect((await server.cli(['doctor'])).stdout).toMatch(
+    /Destinations\n.*ECONNREFUSED.*\n\nNext\nThe database is not available/,
+  );
 });
 
 test('a command that cannot reach the server says what to do', async () => {
