@@ -28,11 +28,11 @@ function runPostgresTool(name: string, args: string[]) {
 }
 
 /** A Postgres server of the test's own, to stop and freeze. */
-export async function startPostgres() {
+export async function startPostgres({ fsync = false } = {}) {
   const directory = await privateDirectory();
   const port = await getPort();
   const control = async (...args: string[]) => void (await runPostgresTool('pg_ctl', ['-D', directory, ...args]));
-  const options = `-p ${port} -k ${directory} -c listen_addresses=127.0.0.1 -c fsync=off`;
+  const options = `-p ${port} -k ${directory} -c listen_addresses=127.0.0.1 -c fsync=${fsync}`;
   const start = () => control('-l', join(directory, 'log'), '-o', options, 'start');
   let frozen: number[] = [];
 
