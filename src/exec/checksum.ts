@@ -8,7 +8,7 @@ export async function checksumOfFiles(paths: readonly string[]): Promise<string>
   return (await Promise.all(paths.map(checksumOf))).join(',');
 }
 
-export async function checksumOf(path: string): Promise<string> {
+async function checksumOf(path: string): Promise<string> {
   try {
     // Reading a pipe would take the input away from the command.
     if (!(await stat(path)).isFile()) throw new Error('it is not a regular file');

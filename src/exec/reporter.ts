@@ -25,8 +25,6 @@ export interface Reporter {
   finish(outcome: Outcome): Promise<void>;
 }
 
-export { detectResource };
-
 export function createReporter(subject: Subject, { endpoint, headers }: Destination): Reporter {
   const { place, startedAt, heartbeatSeconds } = subject;
   const sender = createSender({
