@@ -102,7 +102,9 @@ describe('the critical path', () => {
     const steps = fc.array(fc.tuple(fc.option(index), fc.nat(5), fc.nat(5)), { minLength: 1, maxLength: 8 });
     fc.assert(
       fc.property(steps, fc.array(fc.tuple(index, index)), (shapes, pairs) => {
-        const nodes = shapes.map(([parent, start, end], own) => node(`${own}`, start, end, { step: parent?.toString() ?? null }));
+        const nodes = shapes.map(([parent, start, end], own) =>
+          node(`${own}`, start, end, { step: parent?.toString() ?? null }),
+        );
         const links = edges(...pairs.map((pair) => pair.join('>')));
         const tree = buildTree(nodes);
         expect(tree).toHaveLength(nodes.length);
@@ -159,4 +161,25 @@ test('a diff folds mapped steps, and passes over small changes in duration', () 
   });
   expect(changes.find(({ name }) => name === 'load[]')!.after).toMatchObject({ status: 'FAILED', count: 2, rows: 7 });
   expect(unchanged).toBe(1);
+});
+
+test("a run's graph joins sources, nested steps, assets and other runs", () => {
+  const tree = buildTree([
+    node('load', 0, 9),
+    node('stage', 0, 1, { step: 'load' }),
+    node('merge', 1, 2, { step: 'load' }),
+    node('orders', 1, 2, { kind: 'asset', step: 'merge', detail: { inputs: ['file', 'orders'] } }),
+  ]);
+  const links = [...edges('stage>merge'), { step: 'load', upstream_step: 'load', upstream_run_id: 'first' }];
+  expect(
+    runGraph('p', tree, links)
+      .edges.map(({ from, to }) => `${from} > ${to}`)
+      .sort(),
+  ).toEqual([
+    'asset:file > step:merge',
+    'run:first:load > step:load',
+    'step:load > step:stage',
+    'step:merge > asset:orders',
+    'step:stage > step:merge',
+  ]);
 });

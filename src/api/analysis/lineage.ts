@@ -36,13 +36,15 @@ export function runGraph(pipeline: string, tree: readonly TreeNode[], edges: rea
     link(from, nodeId('step', step));
   }
 
+  const waiting = new Set(edges.map(({ step }) => nodeId('step', step)));
   const written = groupBy(
     tree.filter(({ kind }) => kind === 'asset'),
     (asset) => asset.parent,
   );
   for (const { id, kind, parent, inputs = [] } of tree) {
     if (kind === 'check') continue;
-    if (kind === 'asset' && parent) link(parent, id);
+    // A nested step that waits for no other begins with its container.
+    if (parent && (kind === 'asset' || !waiting.has(id))) link(parent, id);
     // What an asset read went through its step, unless the step wrote several, which may feed one another.
     const reader = kind === 'asset' && parent && written.get(parent)?.length === 1 ? parent : id;
     for (const input of inputs) {

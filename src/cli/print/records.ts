@@ -17,8 +17,8 @@ export function recordTable(records: readonly TrackedRecord[]): string[] {
       { title: 'STAGE', cell: (row) => plain(row.stage) },
       { title: 'STATUS', cell: (row) => format.status(row.status) },
       { title: 'MARKED', cell: (row) => format.time(row.last_sync), spare: 1 },
-      { title: 'RUN', cell: (row) => shortId(row.run_id) },
-      { title: 'COMPLETED', cell: (row) => plain(row.stages_completed.join(',')), shrinks: true, spare: 2 },
+      { title: 'RUN', cell: (row) => shortId(row.run_id), spare: 2 },
+      { title: 'COMPLETED', cell: (row) => plain(row.stages_completed.join(',')), shrinks: true, spare: 3 },
     ],
     records,
   );

@@ -116,13 +116,15 @@ export function runTree({ nodes, edges }: RunDetail, all: boolean): string[] {
     (start + ' '.repeat(Math.max(1, margin - widthOf(start))) + rest).trimEnd();
   const body = rows.flatMap((row, index) => {
     const stem = colors.dim(guides[index]?.stem ?? '');
-    const [first, ...rest] = wrap(details(row, upstreams.get(row.id) ?? [], all), screenWidth() - margin, ' ');
+    const line = lines[index] ?? '';
+    const parts = details(row, upstreams.get(row.id) ?? [], all);
+    const fitsBeside = parts.every((part) => margin + widthOf(part) <= screenWidth());
+    const [first, ...rest] = wrap(parts, screenWidth() - (fitsBeside ? margin : widthOf(stem)), ' ');
     const remarkLines = remarks(row, childErrors.has(`${row.id}\0${row.error}`), widthOf(stem), all);
-    return [
-      padded(lines[index] ?? '', first),
-      ...rest.map((line) => padded(stem, line)),
-      ...remarkLines.map((line) => stem + line),
-    ];
+    const [beside, below] = fitsBeside
+      ? [[padded(line, first), ...rest.map((more) => padded(stem, more))], remarkLines]
+      : [[line], [first, ...rest, ...remarkLines]];
+    return [...beside, ...below.map((text) => stem + text)];
   });
   return [header, ...body];
 }
