@@ -42,9 +42,7 @@ async function batches(named: string[], options: Options): Promise<void> {
 
 function summaryTable(summaries: readonly BatchesReply[]): string[] {
   const rows = summaries.flatMap(({ run_id, groups }) => groups.map((group) => ({ run_id, ...group })));
-  const sideBySide = groupBy(
-    rows,
-    (row) => `${row.step}\0${row.event_type}`);
+  const sideBySide = groupBy(rows, (row) => `${row.step}\0${row.event_type}`);
   const milliseconds = (value: number | null): string | null => format.count(value && Number(value.toPrecision(4)));
   return table(
     [

@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import { createClient, type ReportOptions, reportCommand } from '../client.js';
+import { ANSWER_IS_NO, ownEnvironment, ownEnvironmentOption } from '../lookup.js';
 import { note, output } from '../print/output.js';
 import { plain } from '../print/text.js';
-import { ANSWER_IS_NO, ownEnvironment, ownEnvironmentOption } from '../lookup.js';
 
 interface Options extends ReportOptions {
   environment?: string;

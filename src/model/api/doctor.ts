@@ -14,7 +14,18 @@ export type Sender = z.infer<typeof sender>;
 
 export const unattached = z.object({
   count: z.number().describe('Spans and log records that belong to no run yet'),
-  items: z.array(z.object({ kind: z.string(), name: z.string().nullable(), service: z.string().nullable(), trace_id: z.string().nullable(), reason: z.string(), heard_at: time })).describe('The latest 20'),
+  items: z
+    .array(
+      z.object({
+        kind: z.string(),
+        name: z.string().nullable(),
+        service: z.string().nullable(),
+        trace_id: z.string().nullable(),
+        reason: z.string(),
+        heard_at: time,
+      }),
+    )
+    .describe('The latest 20'),
 });
 export type Unattached = z.infer<typeof unattached>;
 
