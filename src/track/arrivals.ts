@@ -6,27 +6,27 @@ import type { AnchorFact, Annex, BatchEvent, Fact, Finding, LogLine, RecordMark 
 import type { Anchored } from '../store/write/annexes.js';
 import type { WrittenFact } from './derivation.js';
 
-/** New facts that lead to the same trace and run. */
+/** What has arrived for one trace and run. */
 export interface Parcel {
   traceId: string | undefined;
   runId: string | undefined;
   facts: WrittenFact[];
+  logLines: Anchored<LogLine>[];
+  batchEvents: Anchored<BatchEvent>[];
+  recordMarks: Anchored<RecordMark>[];
   /** When the latest was received, in milliseconds. */
   heardAt: number;
 }
 
 interface AnchorSpan {
   anchor: AnchorFact;
+  parcel: Parcel;
   first: number;
   last: number;
-  heardAt: number;
 }
 
 /** What some requests said, ready to store. */
 export class Arrivals {
-  readonly logLines: Anchored<LogLine>[] = [];
-  readonly batchEvents: Anchored<BatchEvent>[] = [];
-  readonly recordMarks: Anchored<RecordMark>[] = [];
   private readonly byKeys = new Map<string, Parcel>();
   private readonly anchors = new Map<string, AnchorSpan>();
   private latest: Parcel | undefined;
@@ -35,32 +35,36 @@ export class Arrivals {
 
   add(finding: Finding, heardAt: number): void {
     if (finding.kind === 'annex') this.addAnnex(finding, heardAt);
-    else this.addFact(finding, heardAt);
+    else this.parcelFor(finding, heardAt).facts.push(written(finding));
   }
 
   /** Call once, when all has been added. */
   parcels(): Parcel[] {
-    for (const { anchor, first, last, heardAt } of this.anchors.values()) {
-      for (const at of new Set([first, last])) this.addFact({ ...anchor, at }, heardAt);
+    for (const { anchor, parcel, first, last } of this.anchors.values()) {
+      for (const at of new Set([first, last])) parcel.facts.push(written({ ...anchor, at }));
     }
     return [...this.byKeys.values()];
   }
 
-  private addFact(fact: Fact, heardAt: number): void {
+  private parcelFor(fact: Fact, heardAt: number): Parcel {
     const { traceId } = fact;
     const runId = (ownIdentity(fact) ?? (traceId === undefined ? serviceIdentity(fact) : undefined))?.runId;
     let parcel = this.latest;
     if (parcel === undefined || parcel.traceId !== traceId || parcel.runId !== runId) {
-      parcel = getOrCreate(this.byKeys, `${traceId} ${runId}`, () => ({
+      const empty = (): Parcel => ({
         traceId,
         runId,
         facts: [],
+        logLines: [],
+        batchEvents: [],
+        recordMarks: [],
         heardAt,
-      }));
+      });
+      parcel = getOrCreate(this.byKeys, `${traceId} ${runId}`, empty);
       this.latest = parcel;
     }
-    parcel.facts.push({ fact, line: JSON.stringify(fact), isStored: false });
     parcel.heardAt = Math.max(parcel.heardAt, heardAt);
+    return parcel;
   }
 
   private addAnnex({ from, item }: Annex, heardAt: number): void {
@@ -70,15 +74,20 @@ export class Arrivals {
     const place = JSON.stringify(from);
     const span = getOrCreate(this.anchors, place, (): AnchorSpan => {
       const anchor: AnchorFact = { kind: 'anchor', id: hash('sha256', place).slice(0, 32), ...from };
-      return { anchor, first: item.time, last: item.time, heardAt };
+      return { anchor, parcel: this.parcelFor(anchor, heardAt), first: item.time, last: item.time };
     });
     span.first = Math.min(span.first, item.time);
     span.last = Math.max(span.last, item.time);
-    span.heardAt = Math.max(span.heardAt, heardAt);
 
+    const { parcel } = span;
     const anchor = span.anchor.id;
-    if (item.kind === 'log') this.logLines.push({ anchor, item });
-    else if (item.kind === 'batch') this.batchEvents.push({ anchor, item });
-    else this.recordMarks.push({ anchor, item });
+    parcel.heardAt = Math.max(parcel.heardAt, heardAt);
+    if (item.kind === 'log') parcel.logLines.push({ anchor, item });
+    else if (item.kind === 'batch') parcel.batchEvents.push({ anchor, item });
+    else parcel.recordMarks.push({ anchor, item });
   }
+}
+
+function written(fact: Fact): WrittenFact {
+  return { fact, line: JSON.stringify(fact), isStored: false };
 }

@@ -3,6 +3,7 @@ import { type GroupHead, loadFacts, lockGroupsOf, type StoredFacts } from '../st
 import { lockRunsOf, type StoredRun } from '../store/write/runs.js';
 import type { Parcel } from './arrivals.js';
 import { type Derivation, derive } from './derivation.js';
+import { eachInTurn } from './in-turn.js';
 
 export interface LockedGroup {
   head: GroupHead;
@@ -91,13 +92,13 @@ export class Clusters {
   private async deriveAll(): Promise<string[]> {
     const due = [...this.all].filter((cluster) => !cluster.derivation && !canWait(cluster) && !isTooLarge(cluster));
     await this.load(due.flatMap(({ groups }) => groups).filter(({ facts }) => facts === undefined));
-    for (const cluster of due) {
+    await eachInTurn(due, (cluster) => {
       const chunks = cluster.groups.flatMap(({ facts }) => facts?.chunks ?? []);
       cluster.derivation = derive(
         chunks,
         cluster.parcels.flatMap(({ facts }) => facts),
       );
-    }
+    });
 
     const found: string[] = [];
     for (const { keys, groups, derivation } of due.map((cluster) => ({ ...cluster }))) {

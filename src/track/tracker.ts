@@ -1,4 +1,3 @@
-import pLimit from 'p-limit';
 import type { Convention } from '../derive/conventions/convention.js';
 import { messageOf, PermanentError } from '../model/errors.js';
 import type { ExportRequest } from '../model/telemetry.js';
@@ -9,6 +8,8 @@ import { groupsToDerive, lockUnderivedGroup, postponeGroup } from '../store/writ
 import { foldSummaryChanges } from '../store/write/summaries.js';
 import { Arrivals } from './arrivals.js';
 import { MAX_GROUP_FACTS } from './clusters.js';
+import { eachInTurn } from './in-turn.js';
+import { KeyLocks } from './key-locks.js';
 import { applyRecordMarks } from './record-marks.js';
 import { createRequestReader, type RequestReader } from './request-reader.js';
 import { Senders } from './senders.js';
@@ -22,8 +23,7 @@ export class Tracker {
   nextDeriveAt = 0;
   private readonly senders = new Senders();
   private readonly read: RequestReader;
-  /** Consecutive requests share runs, so writing two at once would mostly make one of them start over. */
-  private readonly inTurn = pLimit(1);
+  private readonly locks = new KeyLocks();
 
   constructor(
     private readonly database: Database,
@@ -37,19 +37,29 @@ export class Tracker {
   async track(requests: readonly ExportRequest[]): Promise<void> {
     const arrivals = new Arrivals(this.context.settings.batch_sampling);
     try {
-      for (const request of requests) this.read(request, arrivals);
+      await eachInTurn(requests, (request) => this.read(request, arrivals));
     } catch (error) {
       throw new PermanentError(`reading the request failed: ${messageOf(error)}`, { cause: error });
     }
-    const parcels = arrivals.parcels();
-    if (parcels.length === 0) return;
 
-    const { tooLarge } = await this.update(async (transaction) => {
-      await addLogLines(transaction, arrivals.logLines);
-      await addBatchEvents(transaction, arrivals.batchEvents);
-      await addRecordMarks(transaction, arrivals.recordMarks);
-      return updateGroups(transaction, parcels, [], this.context);
-    });
+    const updates = await this.locks.inParts(arrivals.parcels(), (part) =>
+      this.update(async (transaction) => {
+        await addLogLines(
+          transaction,
+          part.flatMap(({ logLines }) => logLines),
+        );
+        await addBatchEvents(
+          transaction,
+          part.flatMap(({ batchEvents }) => batchEvents),
+        );
+        await addRecordMarks(
+          transaction,
+          part.flatMap(({ recordMarks }) => recordMarks),
+        );
+        return updateGroups(transaction, part, [], this.context);
+      }),
+    );
+    const tooLarge = updates.find((update) => update.tooLarge)?.tooLarge;
     if (tooLarge)
       throw new PermanentError(`trace or run ${tooLarge} is past the limit of ${MAX_GROUP_FACTS} tracked spans`);
   }
@@ -86,7 +96,7 @@ export class Tracker {
   }
 
   private async update(work: (transaction: Transaction) => Promise<Update>): Promise<Update> {
-    const update = await this.inTurn(() => write(this.database, work));
+    const update = await write(this.database, work);
     this.nextDeriveAt = Math.min(this.nextDeriveAt, update.deriveAt);
     if (update.hasAnchors) await applyRecordMarks(this.database);
     return update;

@@ -14,6 +14,7 @@ import {
 import type { Parcel } from './arrivals.js';
 import { type Cluster, Clusters, isTooLarge } from './clusters.js';
 import type { Derivation } from './derivation.js';
+import { eachInTurn } from './in-turn.js';
 import { Ledger } from './ledger.js';
 import type { EventHandler } from './news.js';
 import { RunWriter } from './run-writer.js';
@@ -49,7 +50,7 @@ export async function updateGroups(
   const fitting = [...clusters.all].filter((cluster) => !isTooLarge(cluster));
   const needed = fitting.reduce((count, each) => count + idsNeeded(each), 0);
   const writer = new GroupWriter(clusters, await newIds(transaction, needed), context);
-  for (const cluster of fitting) writer.add(cluster);
+  await eachInTurn(fitting, (cluster) => writer.add(cluster));
   const update = await writer.write(transaction);
   return { ...update, tooLarge: [...clusters.all].find(isTooLarge)?.keys[0] };
 }
