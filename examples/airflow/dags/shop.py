@@ -15,7 +15,7 @@ APPROVAL = Path(os.environ.get("AIRFLOW_HOME", "~/airflow")).expanduser() / "app
 
 @dag(schedule=None)
 def orders():
-    @task(retries=1, retry_delay=timedelta(seconds=1))
+    @task(retries=1, retry_delay=timedelta(seconds=20))
     def extract(ti=None):
         if ti.try_number == 1:
             raise ConnectionError("the shop's database closed the connection")

@@ -4,7 +4,7 @@ import os
 import subprocess
 
 from airflow.sdk import dag, task
-from opentelemetry import propagate
+from opentelemetry import propagate, trace
 
 
 @dag(schedule=None)
@@ -35,7 +35,18 @@ def transform():
             check=True,
         )
 
-    wait_for_export() >> build()
+    @task
+    def report():
+        # What Airflow does not send, a task can add.
+        trace.get_current_span().set_attributes(
+            {
+                "pipeline.asset": "top_customers",
+                "pipeline.rows_written": 3,
+                "pipeline.depends_on": ["build"],
+            }
+        )
+
+    wait_for_export() >> build() >> report()
 
 
 transform()

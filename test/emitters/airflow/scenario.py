@@ -1,0 +1,115 @@
+"""Runs examples/airflow on the Airflow of this interpreter, in a fresh AIRFLOW_HOME."""
+
+import os
+import signal
+import socket
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, closing, contextmanager
+from importlib.metadata import version
+from pathlib import Path
+
+HOME = Path(os.environ["AIRFLOW_HOME"])
+VERSION = tuple(int(part) for part in version("apache-airflow").split(".")[:2])
+DAGS = ["orders", "stock", "transform"] if VERSION >= (3, 2) else ["orders", "stock"]
+# Every DAG gets this run id.
+RUN_ID = "nightly"
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def airflow(*arguments):
+    subprocess.run(["airflow", *arguments], check=True, stdout=sys.stderr)
+
+
+@contextmanager
+def service(*arguments):
+    with open(HOME / f"{arguments[0]}.log", "w") as log:
+        process = subprocess.Popen(
+            ["airflow", *arguments], stdout=log, stderr=log, start_new_session=True
+        )
+    try:
+        yield
+    finally:
+        os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def wait_until(condition, what):
+    deadline = time.monotonic() + 600
+    while not condition():
+        if time.monotonic() > deadline:
+            logs = "\n".join(log.read_text()[-3000:] for log in HOME.glob("*.log"))
+            sys.exit(f"Gave up waiting for {what}.\n{logs}")
+        time.sleep(1)
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def runs_have_ended():
+    with closing(sqlite3.connect(HOME / "airflow.db", timeout=60)) as database:
+        return not database.execute(
+            "SELECT 1 FROM dag_run WHERE state IN ('queued', 'running')"
+        ).fetchall()
+
+
+port = free_port()
+os.environ.update(
+    PATH=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+    AIRFLOW__CORE__LOAD_EXAMPLES="False",
+    AIRFLOW__CORE__DAGS_ARE_PAUSED_AT_CREATION="False",
+    AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT="300",
+    AIRFLOW__CORE__PARALLELISM="1",
+    AIRFLOW__CORE__HOSTNAME_CALLABLE="socket.gethostname",
+    AIRFLOW__CORE__EXECUTION_API_SERVER_URL=f"http://127.0.0.1:{port}/execution/",
+    AIRFLOW__WORKERS__EXECUTION_API_TIMEOUT="60",
+    AIRFLOW__USAGE_DATA_COLLECTION__ENABLED="False",
+    OTEL_BSP_SCHEDULE_DELAY="1000",
+)
+airflow("db", "migrate")
+airflow("dags", "reserialize")
+
+with ExitStack() as services:
+    if VERSION >= (3, 0):
+        services.enter_context(
+            service(
+                "api-server",
+                "--host",
+                "127.0.0.1",
+                "--port",
+                str(port),
+                "--workers",
+                "1",
+            )
+        )
+        wait_until(lambda: listening(port), "the API server")
+    services.enter_context(service("scheduler", "--skip-serve-logs"))
+    for dag in DAGS:
+        airflow(
+            "dags",
+            "trigger",
+            dag,
+            "--run-id",
+            RUN_ID,
+            "--conf",
+            '{"customer": "kept out of runspan"}',
+        )
+        # 3.0 keeps its open spans by run id alone, and loses those of runs that share one at the same time.
+        if VERSION == (3, 0):
+            wait_until(runs_have_ended, dag)
+    wait_until(runs_have_ended, "the runs")
+    (HOME / "approved").touch()
+    airflow(
+        "tasks", "clear", "orders", "--task-regex", "publish", "--downstream", "--yes"
+    )
+    wait_until(runs_have_ended, "the cleared run")
+    # Airflow cannot be asked to flush its spans. They leave within the batch delay, which is 5 s at most.
+    time.sleep(10)
