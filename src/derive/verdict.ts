@@ -86,9 +86,10 @@ function missingSteps(shape: RunShape, usual: Expectations, varies: boolean): st
   const follow = varies ? neighbours : reach;
   const blocked = follow(usual.steps, failedSteps(shape), 'downstreams');
   const passed = follow(usual.steps, [...seen], 'upstreams');
-  const similar = varies ? lookalikes(shape, usual) : [];
-  const candidates =
-    similar.length >= LOOKALIKES ? new Set(similar.flatMap((steps) => [...steps])) : usual.steps.keys();
+  // An earlier run is no model for this one if it had a step that would have come before those seen.
+  const skipped = [...passed].filter((name) => !seen.has(name));
+  const models = varies ? lookalikes(shape, usual).filter((steps) => !skipped.some((name) => steps.has(name))) : [];
+  const candidates = models.length >= LOOKALIKES ? new Set(models.flatMap((steps) => [...steps])) : usual.steps.keys();
   return [...candidates].filter((name) => !seen.has(name) && !blocked.has(name) && !passed.has(name));
 }
 
