@@ -30,6 +30,11 @@ export function cpuSplit(work: string, trials: readonly Trial[]): Result[] {
   }));
 }
 
+/** Round by round, so that each compares trials that ran next to each other. */
+export function ratiosOf({ ours, beside }: Pick<Result, 'ours' | 'beside'>): number[] {
+  return ours.map((value, round) => value / (beside?.figures[round] ?? Number.NaN));
+}
+
 function figure(value: number): string {
   return formatCount(Number(value.toPrecision(3)));
 }
@@ -48,7 +53,7 @@ function judge(value: number, target: Target, unit: string): string {
 function cells({ work, unit, ours, beside, target }: Result): string[] {
   const own = withSpread(ours, ` ${unit}`);
   if (!beside) return [work, own, '', '', target ? judge(median(ours), target, ` ${unit}`) : ''];
-  const ratios = ours.map((value, round) => value / (beside.figures[round] ?? Number.NaN));
+  const ratios = ratiosOf({ ours, beside });
   const theirs = `${beside.name}: ${figure(median(beside.figures))}`;
   return [work, own, theirs, withSpread(ratios, '×'), target ? judge(median(ratios), target, '×') : ''];
 }

@@ -12,12 +12,14 @@ export interface Sink {
   protocol: Protocol;
   port: number;
   spans(): number;
+  /** Runs `work` with connections refused. */
+  whileDown<Result>(work: () => Promise<Result>): Promise<Result>;
   stop(): Promise<void>;
 }
 
 const LARGE_WINDOW = 32 * 1024 ** 2;
 
-export async function startSink(protocol: Protocol, port = 0): Promise<Sink> {
+export async function startSink(protocol: Protocol): Promise<Sink> {
   let spans = 0;
 
   function take(body: Readable, path: string | undefined, prefixBytes: number, reply: () => void): void {
@@ -48,15 +50,23 @@ export async function startSink(protocol: Protocol, port = 0): Promise<Sink> {
           });
   const sockets = new Set<Socket>();
   server.on('connection', (socket) => sockets.add(socket));
-  await once(server.listen(port, '127.0.0.1'), 'listening');
+  const listen = (port: number): Promise<unknown> => once(server.listen(port, '127.0.0.1'), 'listening');
+  await listen(0);
+  const { port } = server.address() as AddressInfo;
+
+  async function stop(): Promise<void> {
+    server.close();
+    for (const socket of sockets) socket.destroy();
+  }
   return {
     protocol,
-    port: (server.address() as AddressInfo).port,
+    port,
+    stop,
     spans: () => spans,
-    async stop(): Promise<void> {
-      server.close();
-      for (const socket of sockets) socket.destroy();
-    },
+    whileDown: (work) =>
+      stop()
+        .then(work)
+        .finally(() => listen(port)),
   };
 }
 

@@ -11,6 +11,8 @@ export interface Load {
   seconds: number;
   /** Senders pause while this many requests are acknowledged and not delivered, since a journal takes far more. */
   mostBacklog?: number;
+  /** Sending goes on past `seconds` until the subject has acknowledged this many spans. */
+  leastItems?: number;
 }
 
 export interface Trial {
@@ -46,9 +48,9 @@ export async function send({ sent }: Subject, client: Client, request: Request):
 
 /** Sends as fast as the subject delivers, and resolves at the last reply, with the time that each took. */
 export async function saturate(subject: Subject, load: Load): Promise<number[]> {
-  const { traffic, protocol, seconds, mostBacklog = 96 } = load;
+  const { traffic, protocol, seconds, mostBacklog = 96, leastItems = 0 } = load;
   const deadline = performance.now() + seconds * 1000;
-  const requests = requestsFor(subject, traffic, () => performance.now() < deadline);
+  const requests = requestsFor(subject, traffic, () => performance.now() < deadline || subject.sent.items < leastItems);
   const client = connectTo(protocol, subject.urls[protocol]);
   const replies: number[] = [];
   let room = mostBacklog;

@@ -1,4 +1,35 @@
 import type { Scenario } from '../scenario.js';
+import { commands } from './commands.js';
+import { idle } from './idle.js';
+import { conventions, embedded, records } from './inputs.js';
+import { largeRun } from './large-run.js';
+import { backlog, memory } from './memory.js';
+import { metrics } from './metrics.js';
+import { queries } from './queries.js';
+import { encodings, mix, relay } from './relay.js';
+import { single } from './single.js';
+import { store } from './store.js';
 import { interleaved, track } from './track.js';
+import { visible } from './visible.js';
 
-export const SCENARIOS: Record<string, Scenario> = { track, interleaved };
+export const SCENARIOS: Record<string, Scenario> = {
+  'relay-grpc': relay('grpc'),
+  'relay-http': relay('http'),
+  mix,
+  track,
+  store,
+  single,
+  visible,
+  metrics,
+  'large-run': largeRun,
+  memory,
+  encodings,
+  interleaved,
+  conventions,
+  records,
+  embedded,
+  commands,
+  idle,
+  backlog,
+  queries,
+};

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import pg from 'pg';
 import type { Database } from '../../src/store/database.js';
 import { openDatabase } from '../../src/store/open.js';
 import { createServerDatabase, silentLogger } from '../../test/support/database.js';
@@ -49,4 +50,11 @@ export async function createDatabase(): Promise<PrivateDatabase> {
   const { url, drop } = await createServerDatabase();
   const database = await openDatabase({ url, dataDir: '', logger: silentLogger });
   return { ...database, url, stop: () => database.close().then(drop) };
+}
+
+/** A plain connection, with none of the driver's time limits. */
+export async function connect({ url }: PrivateDatabase): Promise<{ client: pg.Client; stop(): Promise<void> }> {
+  const client = new pg.Client(url);
+  await client.connect();
+  return { client, stop: () => client.end() };
 }

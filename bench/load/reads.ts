@@ -1,0 +1,95 @@
+import { readFileSync } from 'node:fs';
+import type pg from 'pg';
+import { globSync } from 'tinyglobby';
+import { packageFile } from '../../src/model/package-file.js';
+import { expandSql, openVariables } from '../../test/deploy/grafana.js';
+
+/** By name. Each takes the number of its turn, so that it need not read the same rows every time. */
+export type Reads = Record<string, (turn: number) => Promise<unknown>>;
+
+type Example = Record<string, string>;
+
+interface OpenApi {
+  servers?: { url: string }[];
+  paths: Record<string, { get?: { parameters?: { name: string; in: string; required?: boolean }[] } }>;
+}
+
+interface Dashboard {
+  title: string;
+  panels: { title: string; targets: { refId: string; rawSql?: string }[] }[];
+}
+
+const EXAMPLES = 50;
+/** Timed as well as each route's plainest form. */
+const FILTERED = [
+  '/runs?status=failed',
+  '/runs?pipeline={pipeline}',
+  '/runs?search=ingest',
+  '/runs?step=load_orders',
+  '/runs?search=no_such_text',
+  '/dashboard?pipeline={pipeline}',
+  '/records?status=failed',
+  '/records?unfinished=true',
+  '/records?completed=receive&not_completed=post_to_ledger',
+];
+
+/** Parameters that name real things: recent runs, which have logs and an earlier success to compare with. */
+export async function findExamples(client: pg.Client): Promise<Example[]> {
+  const { rows } = await client.query<Example>(
+    `SELECT run_id AS run, pipeline, r.environment, coalesce(input_checksum, 'unseen') AS checksum, asset.name AS asset,
+       'asset:' || asset.name AS node
+     FROM runspan.runs r, LATERAL (SELECT name FROM runspan.nodes WHERE run = r.id AND kind = 'asset' LIMIT 1) AS asset
+     WHERE started_at > now() - interval '2 days' AND status IN ('SUCCESS', 'FAILED') AND EXISTS (
+       SELECT FROM runspan.runs e
+       WHERE (e.pipeline, e.environment, e.status) = (r.pipeline, r.environment, 'SUCCESS') AND e.started_at < r.started_at)
+     ORDER BY md5(pipeline || started_at), run_id LIMIT ${EXAMPLES}`,
+  );
+  if (rows.length === 0) throw new Error('The demo has no recent run with an asset');
+  return rows;
+}
+
+/** Every GET route in the server's OpenAPI document. */
+export async function apiReads(webUrl: string, examples: readonly Example[]): Promise<Reads> {
+  const base = `${webUrl}/api/v1`;
+  const { paths } = (await (await fetch(`${base}/openapi.json`)).json()) as OpenApi;
+  const routes = Object.entries(paths).flatMap(([path, { get }]) => {
+    if (!get) return [];
+    const needed = (get.parameters ?? []).filter(
+      ({ name, required, in: place }) =>
+        place === 'query' && (required || (name === 'environment' && /\{asset\}|watermark|processed/.test(path))),
+    );
+    const query = needed.map(({ name }) => `${name}={${name}}`).join('&');
+    return [path.replace('/api/v1', '') + (query && `?${query}`)];
+  });
+
+  async function read(route: string, turn: number): Promise<void> {
+    const url = route.replace(/\{(\w+)\}/g, (_, name) => {
+      const value = examples[turn % examples.length]?.[name];
+      if (value === undefined) throw new Error(`The benchmark has no example of "${name}" for ${route}`);
+      return encodeURIComponent(value);
+    });
+    const reply = await fetch(base + url);
+    const text = await reply.text();
+    if (!reply.ok) throw new Error(`GET ${url} got ${reply.status}: ${text}`);
+  }
+  return Object.fromEntries([...routes, ...FILTERED].map((route) => [`\`${route}\``, (turn) => read(route, turn)]));
+}
+
+/** Every SQL query of the Grafana dashboards, with the variables that they open with. */
+export async function dashboardReads(client: pg.Client, [example]: readonly Example[]): Promise<Reads> {
+  const query = (config: pg.QueryArrayConfig): Promise<pg.QueryArrayResult> => client.query(config);
+  const reads: Reads = {};
+  for (const file of globSync('*.json', { cwd: packageFile('deploy/grafana/dashboards'), absolute: true }).sort()) {
+    const dashboard = JSON.parse(readFileSync(file, 'utf8'));
+    const given = { run: example?.run as string };
+    const { values } = await openVariables(dashboard, query, given);
+    const { title, panels }: Dashboard = dashboard;
+    reads[`${title}, its variables`] = () => openVariables(dashboard, query, given);
+    for (const panel of panels) {
+      for (const { refId, rawSql } of panel.targets) {
+        if (rawSql) reads[`${title}, ${panel.title} (${refId})`] = () => client.query(expandSql(rawSql, values));
+      }
+    }
+  }
+  return reads;
+}

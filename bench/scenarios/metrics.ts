@@ -1,0 +1,63 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { createChance } from '../../src/demo/chance.js';
+import { loadingRun } from '../load/runs.js';
+import { combine, times, trafficOf } from '../load/traffic.js';
+import { delivered, measure, WARM_UP_SECONDS } from '../measure/drive.js';
+import { type PacedLoad, pace } from '../measure/pace.js';
+import { median, percentile, timed } from '../measure/statistics.js';
+import { alternate, type Scenario } from '../scenario.js';
+import { type Runspan, startRunspan } from '../subjects/runspan.js';
+import { using } from '../using.js';
+import { singleSpans, UNCHANGED } from './single.js';
+
+const PIPELINES = 1000;
+const ASSETS_EACH = 10;
+const SCRAPE_EVERY_MS = 500;
+
+function requireSeries(text: string, name: RegExp, expected: number): void {
+  const found = new Set(text.match(name)).size;
+  if (found !== expected) throw new Error(`/metrics has ${found} names like ${name}, not ${expected}`);
+}
+
+async function scrapedUnder(runspan: Runspan, load: PacedLoad): Promise<{ replies: number[]; scrapes: number[] }> {
+  const scrapes: number[] = [];
+  let isSending = true;
+  async function scrape(): Promise<void> {
+    for (; isSending; await sleep(SCRAPE_EVERY_MS)) {
+      const read = async (): Promise<void> =>
+        (await fetch(`${runspan.server.webUrl}/metrics`)).body?.pipeTo(new WritableStream());
+      scrapes.push(await timed(read));
+    }
+  }
+  const [replies] = await Promise.all([pace(runspan, load).finally(() => (isSending = false)), scrape()]);
+  return { replies, scrapes };
+}
+
+export const metrics: Scenario = {
+  summary: '/metrics with 1,000 pipelines and 10,000 assets, and replies meanwhile',
+  run: (bench) =>
+    using(startRunspan(bench), async (runspan) => {
+      const chance = createChance('metrics');
+      const traffic = trafficOf(combine(times(PIPELINES, (pipeline) => loadingRun(pipeline, chance, ASSETS_EACH))));
+      await measure(runspan, { traffic, protocol: 'http', seconds: 0 });
+      const text = await (await fetch(`${runspan.server.webUrl}/metrics`)).text();
+      requireSeries(text, /"etl_\d+"/g, PIPELINES);
+      requireSeries(text, /"warehouse\.\w+"/g, PIPELINES * ASSETS_EACH);
+
+      const load = singleSpans(200, bench.seconds);
+      await pace(runspan, { ...load, seconds: WARM_UP_SECONDS });
+      const { scraped, quiet } = await alternate(bench.rounds, {
+        scraped: () => scrapedUnder(runspan, load),
+        quiet: () => pace(runspan, load),
+      });
+      await delivered(runspan);
+      const work = '`/metrics`, 1,000 pipelines and 10,000 assets';
+      const beside = { name: 'with no scrapes', figures: quiet.map((replies) => percentile(replies, 0.99)) };
+      const replies = scraped.map((round) => percentile(round.replies, 0.99));
+      return [
+        { work, unit: 'ms', ours: scraped.map(({ scrapes }) => median(scrapes)), target: { atMost: 200 } },
+        { work: `${work}: size`, unit: 'MB', ours: [Buffer.byteLength(text) / 1024 ** 2] },
+        { work: `${work}: p99 reply meanwhile`, unit: 'ms', ours: replies, beside, target: UNCHANGED },
+      ];
+    }),
+};
