@@ -1,8 +1,9 @@
 import { z } from 'zod';
 import { duration } from '../model/duration.js';
+import { oneOrList, requestHeaders } from '../model/setting-schemas.js';
 import { type Address, parseAddress } from './address.js';
 
-// No message here repeats a URL or a header's value: either may hold a secret.
+// No message here repeats a URL, which may hold a secret.
 
 const address = z.string().transform((url, context): Address => {
   const parsed = parseAddress(url.trim());
@@ -13,24 +14,6 @@ const address = z.string().transform((url, context): Address => {
   context.addIssue({ code: 'custom', message });
   return z.NEVER;
 });
-
-const RESERVED_HEADER = /^(content-(type|length|encoding)|transfer-encoding|connection|te|grpc-.*|.*-bin)$/i;
-
-const headers = z
-  .record(
-    z.string().regex(/^[\w.-]+$/),
-    z.union([z.string(), z.number()]).pipe(
-      z.coerce
-        .string<string | number>()
-        .trim()
-        .regex(/^[ -~]*$/, 'expected one line of ASCII'),
-    ),
-  )
-  .superRefine((given, context) => {
-    for (const name of Object.keys(given).filter((key) => RESERVED_HEADER.test(key))) {
-      context.addIssue({ code: 'custom', path: [name], message: 'this header belongs to the protocol; leave it out' });
-    }
-  });
 
 const tls = z
   .strictObject({ ca_file: z.string().optional(), cert_file: z.string().optional(), key_file: z.string().optional() })
@@ -46,7 +29,7 @@ const destination = z
       .array(lowerCase.pipe(z.enum(['traces', 'logs'])))
       .min(1)
       .default(['traces']),
-    headers: headers.default({}),
+    headers: requestHeaders.default({}),
     compression: lowerCase.pipe(z.enum(['gzip', 'none'])).default('none'),
     timeout: duration.pipe(z.number().min(1).max(3_600_000, 'expected at most 1h')).prefault('30s'),
     max_request_mib: z.coerce.number().positive().max(1024).default(4),
@@ -67,8 +50,7 @@ export const destinationSettings = z.preprocess(
 export type DestinationSettings = z.output<typeof destinationSettings>;
 
 export const forwardSettings = {
-  forward: z
-    .preprocess((value) => (Array.isArray(value) ? value : [value]), z.array(destinationSettings))
+  forward: oneOrList(z.array(destinationSettings))
     .superRefine((destinations, context) => {
       // The name is the key of the destination's place in the journal.
       const names = new Set(['tracker']);
