@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { UserError } from '../src/model/errors.js';
+import { RUNSPAN } from '../test/support/server.js';
 import { toolPath } from '../test/support/tools.js';
 import type { Peer } from './scenario.js';
 
@@ -19,6 +20,7 @@ function isBuilt(peer: Peer): boolean {
 export function requireTools(peers: readonly Peer[]): void {
   const unbuilt = [...new Set(peers)].filter((peer) => !isBuilt(peer));
   const missing = [
+    !existsSync(RUNSPAN) && 'runspan itself: "npm run build".',
     !existsSync('/proc/self/stat') && 'Linux, whose /proc gives CPU time and memory.',
     !existsSync('/usr/lib/postgresql') &&
       'Postgres 15 or later in /usr/lib/postgresql ("apt-get install postgresql"). It starts a server of its own.',

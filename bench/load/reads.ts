@@ -20,6 +20,8 @@ interface Dashboard {
 }
 
 const EXAMPLES = 50;
+/** These refuse to be asked with no filter. */
+const ONLY_FILTERED = ['/records/runs'];
 /** Timed as well as each route's plainest form. */
 const FILTERED = [
   '/runs?status=failed',
@@ -30,6 +32,7 @@ const FILTERED = [
   '/dashboard?pipeline={pipeline}',
   '/records?status=failed',
   '/records?unfinished=true',
+  '/records/runs?status=failed',
   '/records?completed=receive&not_completed=post_to_ledger',
 ];
 
@@ -53,13 +56,14 @@ export async function apiReads(webUrl: string, examples: readonly Example[]): Pr
   const base = `${webUrl}/api/v1`;
   const { paths } = (await (await fetch(`${base}/openapi.json`)).json()) as OpenApi;
   const routes = Object.entries(paths).flatMap(([path, { get }]) => {
-    if (!get) return [];
+    const route = path.replace('/api/v1', '');
+    if (!get || ONLY_FILTERED.includes(route)) return [];
     const needed = (get.parameters ?? []).filter(
       ({ name, required, in: place }) =>
         place === 'query' && (required || (name === 'environment' && /\{asset\}|watermark|processed/.test(path))),
     );
     const query = needed.map(({ name }) => `${name}={${name}}`).join('&');
-    return [path.replace('/api/v1', '') + (query && `?${query}`)];
+    return [route + (query && `?${query}`)];
   });
 
   async function read(route: string, turn: number): Promise<void> {

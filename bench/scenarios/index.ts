@@ -8,6 +8,7 @@ import { metrics } from './metrics.js';
 import { queries } from './queries.js';
 import { encodings, mix, relay } from './relay.js';
 import { single } from './single.js';
+import { soak } from './soak.js';
 import { store } from './store.js';
 import { interleaved, track } from './track.js';
 import { visible } from './visible.js';
@@ -32,4 +33,5 @@ export const SCENARIOS: Record<string, Scenario> = {
   idle,
   backlog,
   queries,
+  soak,
 };
