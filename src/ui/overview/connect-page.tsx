@@ -1,12 +1,12 @@
 import './overview.css';
 import type { ReactNode } from 'react';
 import type { IntakeStatus } from '../../model/api/doctor.js';
+import { plural } from '../../model/format.js';
 import { useApi } from '../data/api.js';
 import { useSession } from '../data/session.js';
 import { CopyButton } from '../parts/buttons.js';
 import { Loaded } from '../parts/loaded.js';
 import { Page } from '../parts/page.js';
-import { plural } from '../parts/plural.js';
 import { Ago } from '../parts/values.js';
 
 export function ConnectPage(): ReactNode {

@@ -1,11 +1,11 @@
 import './overview.css';
 import type { ReactNode } from 'react';
+import { plural } from '../../model/format.js';
 import { useApi } from '../data/api.js';
 import { useParams } from '../data/url.js';
 import { EnvironmentFilter } from '../parts/filters.js';
 import { Loaded } from '../parts/loaded.js';
 import { Page } from '../parts/page.js';
-import { plural } from '../parts/plural.js';
 import { Attention } from './attention.js';
 import { ConnectPage } from './connect-page.js';
 import { Pipelines } from './pipelines.js';

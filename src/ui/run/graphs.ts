@@ -1,10 +1,9 @@
 import type { RunDetail, TreeNode } from '../../model/api/run-detail.js';
 import { groupBy } from '../../model/collections.js';
-import { formatCount, formatDuration } from '../../model/format.js';
+import { formatCount, formatDuration, plural } from '../../model/format.js';
 import { foldMapped } from '../../model/node.js';
 import { hereWith, stepHref } from '../data/url.js';
 import type { GraphArrow, GraphItem } from '../graph/graph-view.js';
-import { plural } from '../parts/plural.js';
 import { isInferred, statusLabel } from '../parts/status.js';
 import { foldInstances, isFailure } from './fold.js';
 import type { Tree } from './tree.js';
