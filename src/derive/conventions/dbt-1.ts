@@ -39,8 +39,6 @@ export const dbt1: Convention = {
 function readRoot(span: Span): NodeFact {
   const command = text(span.attributes.get('command'));
   const run = readInvocation(span, command);
-  // The span's status stays UNSET whatever its nodes did.
-  run.failsWithChildren = true;
   if (!WORKING_COMMANDS.has(command ?? '')) run.buildsNothing = true;
   return run;
 }

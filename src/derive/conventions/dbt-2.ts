@@ -25,6 +25,8 @@ function readRoot(span: Span): NodeFact {
   const run = readInvocation(span, jsonField(span, 'eval_args', 'command'));
   // To join a caller's trace, dbt must be given the trace id as its invocation id, which then identifies nothing.
   if (span.parentSpanId !== undefined) run.runId = span.spanId;
+  // Without these words, the run's error names the node that failed.
+  if (run.error === 'Executed with errors') run.error = undefined;
   return run;
 }
 

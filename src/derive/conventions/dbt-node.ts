@@ -42,6 +42,8 @@ export function readInvocation(span: Span, command: string | undefined): NodeFac
   run.runId = text(span.attributes.get('invocation_id'));
   run.pipeline = name;
   run.nests = true;
+  // In dbt 1, the span's status stays UNSET whatever its nodes did.
+  run.failsWithChildren = true;
   // dbt 2 sends the command line and `vars`, which can hold secrets.
   run.attributes = pickAttributes(['invocation_id'], (key) => span.attributes.get(key));
   return run;
