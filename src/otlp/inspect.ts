@@ -1,6 +1,15 @@
 import { messageOf } from '../model/errors.js';
 import type { Signal } from '../model/telemetry.js';
-import { MAX_ITEMS, MAX_MESSAGES, MAX_NESTING, TOO_MANY_ITEMS, TOO_MANY_MESSAGES } from './limits.js';
+import {
+  MAX_EVENTS_AND_LINKS,
+  MAX_ITEM_MESSAGES,
+  MAX_ITEMS,
+  MAX_MESSAGES,
+  MAX_NESTING,
+  TOO_MANY_EVENTS_AND_LINKS,
+  TOO_MANY_ITEMS,
+  TOO_MANY_MESSAGES,
+} from './limits.js';
 import { MalformedRequest } from './malformed-request.js';
 import {
   DELIMITED,
@@ -18,7 +27,7 @@ import {
 import { createReader, isAllZero, skipField, type WireReader } from './wire.js';
 
 /** What can be wrong with one item of an otherwise readable request, as bits. */
-export const Flaw = { traceId: 1, spanId: 2, reference: 4, nesting: 8 } as const;
+export const Flaw = { traceId: 1, spanId: 2, reference: 4, nesting: 8, size: 16 } as const;
 
 // What to do on meeting a tag. From OPAQUE on, the field is delimited.
 const UNKNOWN = 0;
@@ -33,8 +42,10 @@ const OTHER_TRACE_ID = 8;
 const OTHER_SPAN_ID = 9;
 const MESSAGE = 10;
 const NESTED_VALUE = 11;
-const ITEM = 12;
-const ITEM_GROUP = 13;
+const EVENT_OR_LINK = 12;
+const ORIGIN = 13;
+const ITEM = 14;
+const ITEM_GROUP = 15;
 
 const PLAIN_ACTIONS = { [VARINT]: NUMBER, [FIXED32]: FOUR_BYTES, [FIXED64]: EIGHT_BYTES, [DELIMITED]: OPAQUE };
 
@@ -55,6 +66,8 @@ function rowOf(message: MessageName): number {
 
 function ruleFor(message: MessageName, { name, type, tag, isMessage }: Field): number {
   if (type === 'Span' || type === 'LogRecord') return rowOf(type) | ITEM;
+  if (name === 'resource' || name === 'scope') return rowOf(type as MessageName) | ORIGIN;
+  if (type === 'Event' || type === 'Link') return rowOf(type) | EVENT_OR_LINK;
   if (/^(Resource|Scope)(Spans|Logs)$/.test(type)) return rowOf(type as MessageName) | ITEM_GROUP;
   if (isMessage) return rowOf(type as MessageName) | (isNesting(type as MessageName) ? NESTED_VALUE : MESSAGE);
   const isOwn = message === 'Span' && name === type;
@@ -73,7 +86,9 @@ export interface Inspection {
 export function inspectRequest(signal: Signal, body: Uint8Array): Inspection {
   const inspector = new Inspector(createReader(body));
   try {
-    if (inspector.check(rowOf(REQUEST_MESSAGE[signal]), 0, body.length, 0) & Flaw.nesting) {
+    const flaws = inspector.check(rowOf(REQUEST_MESSAGE[signal]), 0, body.length, 0);
+    if (flaws & Flaw.size) throw new MalformedRequest(`a resource or scope has more than ${MAX_ITEM_MESSAGES} parts`);
+    if (flaws & Flaw.nesting) {
       throw new MalformedRequest(`a resource or scope has a value nested more than ${MAX_NESTING} deep`);
     }
   } catch (cause) {
@@ -88,6 +103,7 @@ class Inspector implements Inspection {
   readonly flaws = new Map<number, number>();
   private messages = 0;
   private itemsAndGroups = 0;
+  private eventsAndLinks = 0;
 
   constructor(private readonly reader: WireReader) {}
 
@@ -127,9 +143,13 @@ class Inspector implements Inspection {
       if (action === MESSAGE) flaws |= this.check(rule - action, from, at, nesting);
       else if (action >= ITEM) {
         if (++this.itemsAndGroups > MAX_ITEMS) throw new MalformedRequest(TOO_MANY_ITEMS);
-        const found = this.check(rule - action, from, at, 0);
-        if (action === ITEM) this.noteItem(found);
-        else flaws |= found;
+        if (action === ITEM) this.noteItem(this.checkWhole(rule - action, from, at));
+        else flaws |= this.check(rule - action, from, at, 0);
+      } else if (action === ORIGIN) {
+        flaws |= this.checkWhole(rule - action, from, at);
+      } else if (action === EVENT_OR_LINK) {
+        if (++this.eventsAndLinks > MAX_EVENTS_AND_LINKS) throw new MalformedRequest(TOO_MANY_EVENTS_AND_LINKS);
+        flaws |= this.check(rule - action, from, at, nesting);
       } else if (action === NESTED_VALUE) {
         flaws |= nesting === MAX_NESTING ? Flaw.nesting : this.check(rule - action, from, at, nesting + 1);
       } else {
@@ -142,6 +162,12 @@ class Inspector implements Inspection {
     }
     if (at > end) throw cutShort(row, start);
     return flaws | missingIds;
+  }
+
+  private checkWhole(row: number, start: number, end: number): number {
+    const before = this.messages;
+    const flaws = this.check(row, start, end, 0);
+    return this.messages - before > MAX_ITEM_MESSAGES ? flaws | Flaw.size : flaws;
   }
 
   private skip(row: number, tag: number, action: number, at: number): number {

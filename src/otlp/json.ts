@@ -2,7 +2,7 @@ import protobuf, { type Writer } from 'protobufjs/minimal.js';
 import { messageOf } from '../model/errors.js';
 import type { Signal } from '../model/telemetry.js';
 import { expected, SCALAR_WRITERS, type WriteScalar } from './json-scalars.js';
-import { MAX_MESSAGES, MAX_NESTING, TOO_MANY_MESSAGES } from './limits.js';
+import { MAX_JSON_VALUES, MAX_NESTING, TOO_MANY_JSON_VALUES } from './limits.js';
 import { MalformedRequest } from './malformed-request.js';
 import { fieldsOf, isNesting, MESSAGE_NAMES, type MessageName, REQUEST_MESSAGE, type ScalarType } from './schema.js';
 
@@ -38,7 +38,7 @@ const utf8 = new TextDecoder();
 
 /** Turns an OTLP JSON request into the same request as protobuf, ready for screening. Throws `MalformedRequest`. */
 export function jsonToProtobuf(signal: Signal, bytes: Uint8Array): Uint8Array {
-  if (hasTooManyParts(bytes)) throw new MalformedRequest(TOO_MANY_MESSAGES);
+  if (hasTooManyValues(bytes)) throw new MalformedRequest(TOO_MANY_JSON_VALUES);
   const writer = protobuf.Writer.create();
   const path: (string | number)[] = [];
   try {
@@ -55,12 +55,19 @@ export function jsonToProtobuf(signal: Signal, bytes: Uint8Array): Uint8Array {
   return writer.finish();
 }
 
-/** Counts opening brackets before JSON.parse makes an object of each. */
-function hasTooManyParts(bytes: Uint8Array): boolean {
-  if (bytes.length <= MAX_MESSAGES) return false;
-  let brackets = 0;
-  for (let at = 0; at < bytes.length; at++) if (bytes[at] === 0x7b || bytes[at] === 0x5b) brackets++;
-  return brackets > MAX_MESSAGES;
+const [QUOTE, BACKSLASH, COMMA, BRACE, BRACKET] = Buffer.from('"\\,{[');
+
+/** Counts the values before JSON.parse spends memory on them. */
+function hasTooManyValues(bytes: Uint8Array): boolean {
+  if (bytes.length <= MAX_JSON_VALUES) return false;
+  let values = 0;
+  for (let at = 0; at < bytes.length; at++) {
+    const byte = bytes[at];
+    if (byte === QUOTE)
+      for (at++; at < bytes.length && bytes[at] !== QUOTE; at++) at += Number(bytes[at] === BACKSLASH);
+    else if ((byte === COMMA || byte === BRACE || byte === BRACKET) && ++values > MAX_JSON_VALUES) return true;
+  }
+  return false;
 }
 
 /** Unknown fields are ignored, so a request sent to the wrong path would otherwise vanish with a success. */

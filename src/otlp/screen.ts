@@ -1,7 +1,7 @@
 import type { Signal } from '../model/telemetry.js';
 import { forEachItem, RequestBuilder, withoutFields } from './envelope.js';
 import { Flaw, inspectRequest } from './inspect.js';
-import { MAX_NESTING } from './limits.js';
+import { MAX_ITEM_MESSAGES, MAX_NESTING } from './limits.js';
 import { tagsOf } from './schema.js';
 
 export { MalformedRequest } from './malformed-request.js';
@@ -17,15 +17,18 @@ export interface ScreenedRequest {
 
 const LOG = tagsOf('LogRecord');
 const TOO_DEEP = `rejected: a value is nested more than ${MAX_NESTING} deep`;
+const TOO_LARGE = `rejected: it has more than ${MAX_ITEM_MESSAGES} parts (attributes, values, events)`;
 const COMPLAINTS: Record<Signal, [flaw: number, complaint: string][]> = {
   traces: [
     [Flaw.traceId, 'rejected: the trace id must be 16 bytes (32 hex digits), not all zero'],
     [Flaw.spanId, 'rejected: the span id must be 8 bytes (16 hex digits), not all zero'],
     [Flaw.reference, 'rejected: the id of its parent or of a link has the wrong length'],
     [Flaw.nesting, TOO_DEEP],
+    [Flaw.size, TOO_LARGE],
   ],
   logs: [
     [Flaw.nesting, TOO_DEEP],
+    [Flaw.size, TOO_LARGE],
     [Flaw.reference, 'kept without trace context: the trace id or span id has the wrong length'],
   ],
 };

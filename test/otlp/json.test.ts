@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { MalformedRequest } from '../../src/otlp/json.js';
-import { MAX_MESSAGES } from '../../src/otlp/limits.js';
+import { MAX_JSON_VALUES } from '../../src/otlp/limits.js';
 import { screenRequest } from '../../src/otlp/screen.js';
 import { itemsOf } from '../support/otlp-json.js';
 import { fromJson, logsIn, logsJson, SPAN_ID, spansIn, TRACE_ID, traceJson, traceRequest } from './requests.js';
@@ -56,6 +56,11 @@ test('a log record has the same ids as its span, and its severity may be a name'
   expect(log!.severityNumber).toBe(14);
 });
 
+test('brackets and commas within a text are no values', () => {
+  const name = `\\"${'{[,'.repeat(MAX_JSON_VALUES)}\\`;
+  expect(screenRequest('traces', traceRequest([{ name }, { name }]))).toMatchObject({ accepted: 2 });
+});
+
 test('a value nested 100,000 deep costs only its span', () => {
   const value = `${'{"arrayValue":{"values":['.repeat(100_000)}${']}}'.repeat(100_000)}`;
   const json = JSON.stringify(traceJson([{ attributes: [{ value: 'here' }] }, {}])).replace('"here"', value);
@@ -75,7 +80,7 @@ test.each([
   ['an array', '[]', /expected an object, found an array/],
   ['broken JSON', '{"resourceSpans":[', /not a JSON OTLP traces request: Unexpected end/],
   ['a bare NaN, in one line', '{"a":\n NaN\n}', /Unexpected token 'N', "{"a": NaN }" is not valid JSON$/],
-  ['countless brackets', '['.repeat(MAX_MESSAGES + 1), /send smaller batches/],
+  ['countless brackets', '['.repeat(MAX_JSON_VALUES + 1), /send smaller batches/],
 ])('refuses %s', (_name, json, cause) => {
   expect(() => fromJson('traces', json)).toThrow(MalformedRequest);
   expect(() => fromJson('traces', json)).toThrow(cause);

@@ -1,5 +1,11 @@
 import { expect, test } from 'vitest';
-import { MAX_ITEMS, MAX_MESSAGES, MAX_NESTING } from '../../src/otlp/limits.js';
+import {
+  MAX_EVENTS_AND_LINKS,
+  MAX_ITEM_MESSAGES,
+  MAX_ITEMS,
+  MAX_MESSAGES,
+  MAX_NESTING,
+} from '../../src/otlp/limits.js';
 import { MalformedRequest, screenRequest } from '../../src/otlp/screen.js';
 import { itemsOf, protobufToJson } from '../support/otlp-json.js';
 import {
@@ -76,10 +82,12 @@ test.each([
   ['JSON', Buffer.from('{"resourceSpans":[]}'), /not a protobuf OTLP traces request/],
   ['logs', fromJson('logs', logsJson([{ timeUnixNano: 1 }])), /wrong wire type/],
   ['a deep resource', traceRequest([{}], attributes({ deep: nested(MAX_NESTING + 1) })), /resource or scope .* nested/],
+  ['a huge resource', field(1, field(1, Buffer.alloc(MAX_ITEM_MESSAGES * 2, field(1)))), /scope has more than 250000/],
   ['endless groups', Buffer.alloc(100_000, 0x7b), /max depth/],
   ['countless spans', field(1, field(2, Buffer.alloc(MAX_ITEMS * 2, field(2)))), /more than 250000 spans/],
   ['countless scopes', field(1, Buffer.alloc(MAX_ITEMS * 2, field(2))), /more than 250000 spans/],
-  ['countless events', inRequest(Buffer.alloc(MAX_MESSAGES * 2, Uint8Array.of(0x5a, 0))), /send smaller batches/],
+  ['countless attributes', inRequest(Buffer.alloc(MAX_MESSAGES * 2, field(9))), /more than 4000000 parts/],
+  ['countless links', inRequest(Buffer.alloc(MAX_EVENTS_AND_LINKS * 2 + 2, field(13))), /500000 span events and links/],
 ])('a request is malformed: %s', (_name, body, cause) => {
   expect(() => screenRequest('traces', body)).toThrow(MalformedRequest);
   expect(() => screenRequest('traces', body)).toThrow(cause);

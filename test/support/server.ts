@@ -7,8 +7,9 @@ import pg from 'pg';
 import { stringify } from 'yaml';
 import { packageFile } from '../../src/model/package-file.js';
 import type { LogRecord, Signal, Span } from '../../src/model/telemetry.js';
-import { prepareTestDatabase } from './database.js';
+import { copyEmbeddedTemplate, prepareTestDatabase } from './database.js';
 import { encodeLogs, encodeSpans } from './encode.js';
+import { runProgram } from './program.js';
 
 export const RUNSPAN = packageFile('dist/cmd/runspan.js');
 
@@ -18,6 +19,8 @@ export interface ServerOptions {
   /** The YAML file, as text or as an object. */
   config?: string | object;
   env?: Record<string, string>;
+  /** Use the embedded database, whichever the project's is. */
+  embedded?: boolean;
   /** A command to run it under, such as `['strace', '-f']`. */
   wrapper?: string[];
 }
@@ -41,11 +44,13 @@ export function runCli(args: string[], { env, cwd }: { env?: Record<string, stri
 }
 
 /** Spawns the built `runspan serve` on free ports. The database may still be starting; `send` and `cli` wait for it. */
-export async function startServer({ args = [], config = '', env = {}, wrapper = [] }: ServerOptions = {}) {
+export async function startServer({ args = [], config = '', env = {}, embedded, wrapper = [] }: ServerOptions = {}) {
   const directory = await mkdtemp(join(tmpdir(), 'runspan-server-'));
   const dataDir = join(directory, 'data');
-  const database = args.includes('--database-url') ? undefined : await prepareTestDatabase(dataDir);
-  const databaseUrl = database ? database.url : args[args.indexOf('--database-url') + 1];
+  const givenUrl = args.includes('--database-url') ? args[args.indexOf('--database-url') + 1] : undefined;
+  if (embedded) await copyEmbeddedTemplate(dataDir);
+  const database = givenUrl || embedded ? undefined : await prepareTestDatabase(dataDir);
+  const databaseUrl = givenUrl ?? database?.url;
   await writeFile(join(directory, 'runspan.yaml'), typeof config === 'string' ? config : stringify(config));
   let output = '';
 
@@ -121,6 +126,9 @@ export async function startServer({ args = [], config = '', env = {}, wrapper = 
     settled,
     kill,
     pid: () => running.child.pid!,
+    /** Writes past this many bytes into any file then fail, as on a full disk. It holds until a restart. */
+    limitFiles: (bytes: number | 'unlimited') =>
+      runProgram('prlimit', [`--pid=${running.child.pid}`, `--fsize=${bytes}:unlimited`]),
     exited: () => running.exited,
     /** All that the server has printed and logged. */
     output: () => output,
