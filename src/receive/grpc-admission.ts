@@ -1,4 +1,4 @@
-import type { ServerHttp2Stream } from 'node:http2';
+import type { Http2Session, ServerHttp2Stream } from 'node:http2';
 import {
   Metadata,
   ServerInterceptingCall,
@@ -15,6 +15,19 @@ import type { Reception } from './reception.js';
 
 /** A message starts with a byte that says whether it is compressed, and its size in four more. */
 const PREFIX_BYTES = 5;
+
+/** What a call may send ahead. HTTP/2's default of 64 KB would hold a sender 50 ms away to 1.3 MB/s. */
+const WINDOW_BYTES = 1024 * 1024;
+const CONNECTION_WINDOW_BYTES = 8 * WINDOW_BYTES;
+const widened = new WeakSet<Http2Session>();
+
+/** grpc-js has a setting for this only in its client. */
+function widenWindows(session: Http2Session | undefined): void {
+  if (!session || session.destroyed || widened.has(session)) return;
+  widened.add(session);
+  session.settings({ initialWindowSize: WINDOW_BYTES });
+  session.setLocalWindowSize(CONNECTION_WINDOW_BYTES);
+}
 
 export function statusOf(failure: Failure): StatusObject {
   const metadata = new Metadata();
@@ -69,6 +82,7 @@ export function admit(call: ServerInterceptingCallInterface, reception: Receptio
         onReceiveMetadata: async (metadata, next) => {
           try {
             reception.checkSender(metadata.get('authorization')[0]?.toString(), metadata.get(SENDER_HEADER)[0]);
+            widenWindows(stream.session);
             stream.once('data', holdIfLarge);
             await hold(UNKNOWN_SIZE, () => next(metadata));
           } catch (error) {

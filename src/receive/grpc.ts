@@ -23,6 +23,8 @@ function credentials(tls: TlsOptions | null): ServerCredentials {
 export function createGrpcReceiver(reception: Reception, tls: TlsOptions | null): GrpcReceiver {
   const server = new Server({
     'grpc.max_receive_message_length': reception.maxRequestBytes,
+    // A call that waits for its share of the budget still holds what its window let in.
+    'grpc.max_concurrent_streams': 100,
     'grpc.enable_channelz': 0,
     interceptors: [(_method, call) => admit(call, reception)],
   });

@@ -3,7 +3,7 @@ import http from 'node:http';
 import http2 from 'node:http2';
 import { gzipSync } from 'node:zlib';
 import { compressionAlgorithms, status } from '@grpc/grpc-js';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import {
   decodeStatus,
   encodeRetryInfo,
@@ -76,6 +76,15 @@ test('a gRPC message counts at its declared size before it has all arrived', asy
   await expect.poll(async () => (await post(ONE_SPAN)).status).toBe(503);
   session.destroy();
   await expect.poll(async () => (await post(ONE_SPAN)).status).toBe(200);
+});
+
+test('a gRPC sender may send far ahead of our reading', async () => {
+  const { grpcPort } = await startTestIntake();
+  const session = http2.connect(`http://127.0.0.1:${grpcPort}`);
+  onTestFinished(() => session.destroy());
+  session.request({ ':method': 'POST', ':path': GRPC_PATHS.traces, 'content-type': 'application/grpc' });
+  await expect.poll(() => session.remoteSettings.initialWindowSize).toBe(1024 ** 2);
+  await expect.poll(() => session.state.remoteWindowSize).toBe(8 * 1024 ** 2);
 });
 
 test('a request waits for its share, and may not grow past the limit', async () => {
