@@ -1,10 +1,20 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { messageOf } from './errors.js';
+import { createLogThrottle } from './log-throttle.js';
+
+const throttles = new WeakMap<Logger, ReturnType<typeof createLogThrottle>>();
+
+/** In an outage every timer meets the same fault, with details after its colon that change as it goes on. */
+function report(name: string, message: string, logger: Logger): void {
+  const mayLog = throttles.get(logger) ?? createLogThrottle();
+  throttles.set(logger, mayLog);
+  if (mayLog(message.replace(/: .*/s, ''))) logger.warn(`${name} failed, and will be retried: ${message}`);
+}
 
 /**
- * Runs `work` now, and again `everyMs` after each time it ends. A failure is logged when it is new, and tried again.
- * Returns a function that stops the repetition and waits for work in progress.
+ * Runs `work` now, and again `everyMs` after each time it ends. A failure is tried again, and its cause is logged
+ * once a minute among all timers. Returns a function that stops the repetition and waits for work in progress.
  */
 export function repeat(
   name: string,
@@ -14,14 +24,11 @@ export function repeat(
 ): () => Promise<void> {
   const stopping = new AbortController();
   const finished = (async (): Promise<void> => {
-    let lastFailure: string | undefined;
     while (!stopping.signal.aborted) {
       try {
         await work();
-        lastFailure = undefined;
       } catch (error) {
-        if (messageOf(error) !== lastFailure) logger.warn(`${name} failed, and will be retried: ${messageOf(error)}`);
-        lastFailure = messageOf(error);
+        report(name, messageOf(error), logger);
       }
       await sleep(everyMs, undefined, { signal: stopping.signal }).catch(() => {});
     }
