@@ -2,23 +2,35 @@ import { UserError } from '../model/errors.js';
 import type { Database } from '../store/database.js';
 import { migrate } from '../store/migrate.js';
 
+export interface MigratedDatabase extends Database {
+  /** Until it is, nothing else has been written, so there is no work to finish before stopping. */
+  isMigrated(): boolean;
+}
+
 /**
  * The database, migrated before its first use. While it is down, each use fails and the next tries again, so the
  * server can start without it. `onFatal` gets what trying again cannot mend, such as a newer schema.
  */
-export function whenMigrated(database: Database, onFatal: (error: UserError) => void): Database {
+export function whenMigrated(database: Database, onFatal: (error: UserError) => void): MigratedDatabase {
+  let isMigrated = false;
   let migration: Promise<unknown> | undefined;
   const migrated = (): Promise<unknown> => {
-    migration ??= migrate(database).catch((error) => {
-      if (error instanceof UserError) onFatal(error);
-      else migration = undefined;
-      throw error;
-    });
+    migration ??= migrate(database).then(
+      () => {
+        isMigrated = true;
+      },
+      (error) => {
+        if (error instanceof UserError) onFatal(error);
+        else migration = undefined;
+        throw error;
+      },
+    );
     return migration;
   };
   return {
     query: (text, parameters) => migrated().then(() => database.query(text, parameters)),
     transaction: (work) => migrated().then(() => database.transaction(work)),
+    isMigrated: () => isMigrated,
     close: () => database.close(),
   };
 }
