@@ -2,12 +2,13 @@ import { type Command, Option } from 'commander';
 import { DELIVERY_STATES, type DeliveryState } from '../../model/alert.js';
 import type { AlertsReply, ChannelHealth, ChannelTests, Delivery } from '../../model/api/alerts.js';
 import { routeUrl } from '../../model/api/url.js';
+import { positiveInteger } from '../arguments.js';
 import { createClient, type ReportOptions, reportCommand, urlOption } from '../client.js';
 
 interface ListOptions extends ReportOptions {
   state?: DeliveryState;
   channel?: string;
-  limit: string;
+  limit: number;
 }
 
 export function register(program: Command): void {
@@ -20,7 +21,7 @@ export function register(program: Command): void {
     .option('--json', 'print JSON')
     .addOption(new Option('--state <state>', 'only alerts in this state').choices(DELIVERY_STATES))
     .option('--channel <name>', "only this channel's alerts")
-    .option('--limit <count>', 'how many alerts to show', '20')
+    .option('-n, --limit <count>', 'how many alerts to show', positiveInteger, 20)
     .action(list);
   reportCommand(alerts, 'test [channel]', 'send a sample alert through each channel, or through one').action(test);
 }

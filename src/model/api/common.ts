@@ -37,7 +37,8 @@ export function repeatable<Item extends z.ZodType>(
 }
 
 export function limitInput(usual: number, most = 1000): z.ZodDefault<z.ZodCoercedNumber<number>> {
-  return z.coerce.number<number>().int().min(1).max(most).default(usual);
+  const expected = `expected a whole number from 1 to ${most}`;
+  return z.coerce.number<number>(expected).int().min(1).max(most).default(usual);
 }
 
 export const cursorInput = z.string().max(16_384).optional().describe('The `next_cursor` of the previous page');

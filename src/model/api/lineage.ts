@@ -4,7 +4,12 @@ import { nodeStatus, textInput } from './common.js';
 export const lineageQuery = z.strictObject({
   environment: textInput.optional().describe('Needed only where several environments have the asset'),
   direction: z.enum(['upstream', 'downstream', 'both']).default('both'),
-  depth: z.coerce.number<number>().int().min(1).optional().describe('The default is no limit'),
+  depth: z.coerce
+    .number<number>('expected a whole number from 1')
+    .int()
+    .min(1)
+    .optional()
+    .describe('The default is no limit'),
 });
 export type LineageQuery = z.infer<typeof lineageQuery>;
 

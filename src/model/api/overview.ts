@@ -42,7 +42,7 @@ export type OverviewReply = z.infer<typeof overviewReply>;
 export const pipelinesQuery = z.strictObject({
   environment: environmentFilter,
   search: nameInput.optional().describe('Part of the name'),
-  runs: z.coerce.number<number>().int().min(1).max(100).default(20).describe('How many recent runs to give for each'),
+  runs: limitInput(20, 100).describe('How many recent runs to give for each'),
   limit: limitInput(50),
   cursor: cursorInput,
 });

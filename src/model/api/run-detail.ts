@@ -92,7 +92,13 @@ export type NodeDetailReply = z.infer<typeof nodeDetail>;
 
 export const logsQuery = z.strictObject({
   step: nameInput.optional(),
-  min_severity: z.coerce.number<number>().int().min(0).max(24).default(0).describe('9 is INFO, 13 WARN, 17 ERROR'),
+  min_severity: z.coerce
+    .number<number>('expected a whole number from 0 to 24')
+    .int()
+    .min(0)
+    .max(24)
+    .default(0)
+    .describe('9 is INFO, 13 WARN, 17 ERROR'),
   limit: limitInput(200, 10_000),
   cursor: cursorInput,
 });

@@ -74,6 +74,7 @@ export function listBatchEvents(database: Sql, run: RunRef, query: BatchEventsQu
   });
 }
 
+/** A time that no batch could take is left out: it would make the rate negative, or overflow and fail the query. */
 export function summariseBatches(database: Sql, run: RunRef, filter: BatchFilter): Promise<BatchGroup[]> {
   return select(
     database,
@@ -81,10 +82,11 @@ export function summariseBatches(database: Sql, run: RunRef, filter: BatchFilter
         latency[1] AS p50_ms, latency[2] AS p95_ms, latency[3] AS p99_ms, latency[4] AS max_ms
       FROM (
         SELECT step, event_type, min(ts) AS began_at, count(*) AS batches, sum(rows) AS rows,
-          1000 * sum(rows) FILTER (WHERE dt_ms IS NOT NULL) / nullif(sum(dt_ms) FILTER (WHERE rows IS NOT NULL), 0)
+          1000 * sum(rows) FILTER (WHERE ms IS NOT NULL) / nullif(sum(ms) FILTER (WHERE rows IS NOT NULL), 0)
             AS rows_per_second,
-          percentile_cont('{0.5,0.95,0.99,1}'::float8[]) WITHIN GROUP (ORDER BY dt_ms) AS latency
-        FROM runspan.anchors JOIN runspan.batch_events ON anchor = anchors.id
+          percentile_cont('{0.5,0.95,0.99,1}'::float8[]) WITHIN GROUP (ORDER BY ms) AS latency
+        FROM runspan.anchors JOIN runspan.batch_events ON anchor = anchors.id,
+          LATERAL (SELECT CASE WHEN dt_ms = 0 OR dt_ms BETWEEN 1e-9 AND 1e12 THEN dt_ms END AS ms) AS plausible
         WHERE ${all(
           anchorsOf(run, filter.step),
           given(filter.event_type, (type) => sql`event_type = ${type}`),

@@ -259,3 +259,18 @@ test('runs that start at one instant are paged without loss', async () => {
   await server.send(ids.flatMap((id) => runSpans({ name: 'tied', id, at: 0.000_123 })));
   expect(await runIds({ pipeline: 'tied' })).toEqual(ids.toReversed().map((id) => `tied/${id}`));
 });
+
+test('impossible batch times are left out of rates and percentiles', async () => {
+  const events = [1e308, 1e308, 1e-320, -4, 10].map((dt_ms, time) => ({
+    name: 'pipeline.batch',
+    time,
+    attributes: { rows: 5, dt_ms },
+  }));
+  await server.send(runSpans({ name: 'clock', id: 'odd', nodes: [{ name: 'copy', events }] }));
+  const { groups } = await get('/runs/:run/batches', { run: 'clock/odd' });
+  expect(groups).toMatchObject([{ batches: 5, rows: 25, rows_per_second: 500, p50_ms: 10, max_ms: 10 }]);
+});
+
+test.each(['x', '1.5', '0', '1001'])('a limit of %s is refused in plain words', async (limit) => {
+  await expect(get('/alerts', { limit })).rejects.toThrow('limit: expected a whole number from 1 to 1000');
+});
