@@ -15,7 +15,7 @@ export const textInput = z
   .string()
   .max(4096)
   .refine((text) => !text.includes('\0'), 'must not contain NUL');
-export const nameInput = textInput.min(1);
+export const nameInput = textInput.min(1, 'must not be empty');
 export const timeInput = z.iso
   .datetime({ offset: true, error: 'expected a time such as 2027-01-02T03:04:05Z' })
   .refine((text) => !/^0000|[+-](1[6-9]|2\d):\d\d$/.test(text), 'the year or the offset is out of range');

@@ -274,3 +274,7 @@ test('impossible batch times are left out of rates and percentiles', async () =>
 test.each(['x', '1.5', '0', '1001'])('a limit of %s is refused in plain words', async (limit) => {
   await expect(get('/alerts', { limit })).rejects.toThrow('limit: expected a whole number from 1 to 1000');
 });
+
+test('an empty name is refused in plain words', async () => {
+  await expect(get('/watermark', { asset: '' })).rejects.toThrow('asset: must not be empty');
+});
