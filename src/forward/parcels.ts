@@ -59,8 +59,15 @@ export function sizeOf(parcels: readonly Parcel[]): number {
   return parcels.reduce((sum, { body }) => sum + body.length, 0);
 }
 
-/** Protobuf messages of one type merge when their bytes are joined. */
+/** Protobuf messages of one type merge when their bytes are joined. The journal's batches mostly are so already. */
 export function merge(parcels: readonly Parcel[]): Buffer {
-  const only = parcels.length === 1 ? parcels[0]?.body : undefined;
-  return only ? Buffer.from(only.buffer, only.byteOffset, only.length) : Buffer.concat(parcels.map(({ body }) => body));
+  const bodies = parcels.map(({ body }) => body);
+  const [first] = bodies;
+  const isJoined =
+    first && bodies.every((body, index) => index === 0 || follows(bodies[index - 1] as Uint8Array, body));
+  return isJoined ? Buffer.from(first.buffer, first.byteOffset, sizeOf(parcels)) : Buffer.concat(bodies);
+}
+
+function follows(before: Uint8Array, after: Uint8Array): boolean {
+  return after.buffer === before.buffer && after.byteOffset === before.byteOffset + before.length;
 }
