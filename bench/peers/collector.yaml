@@ -14,7 +14,7 @@ exporters:
     sending_queue: &queue
       queue_size: 10000
       block_on_overflow: true
-      batch: { sizer: items, min_size: "${env:BATCH_SPANS}", flush_timeout: 200ms }
+      batch: {}
   otlphttp:
     endpoint: http://${env:SINK_ADDRESS}
     compression: none

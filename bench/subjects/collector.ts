@@ -12,7 +12,6 @@ export async function startCollector(sink: Sink, overlays: readonly Overlay[]): 
     HTTP_ADDRESS: await freeAddress(),
     SINK_ADDRESS: `127.0.0.1:${sink.port}`,
     EXPORTER: sink.protocol === 'grpc' ? 'otlp' : 'otlphttp',
-    BATCH_SPANS: process.env.BS ?? '8192',
   };
   const urls = { grpc: `http://${env.GRPC_ADDRESS}`, http: `http://${env.HTTP_ADDRESS}` };
   const files = ['collector', ...overlays.map((overlay) => `collector-${overlay}`)];
