@@ -4,10 +4,11 @@ import type { RunNode } from '../model/node.js';
 import type { Run } from '../model/run.js';
 import { describeRun } from './describe-run.js';
 import { addEdges } from './edges.js';
+import type { Branch } from './executions.js';
 import { placeFacts } from './placement.js';
 import { qualityRows } from './quality.js';
 import type { RunIdentity } from './run-identity.js';
-import { type Branch, buildRunTree, type RunTree, stepAround } from './run-tree.js';
+import { buildRunTree, type RunTree } from './run-tree.js';
 import { isNode, type Placed } from './span-index.js';
 
 export interface DerivedRun {
@@ -55,7 +56,7 @@ export function deriveGroup(facts: readonly Fact[]): DerivedGroup {
     const tree = each.run && trees.get(each.run)?.tree;
     anchors.set(each.fact.id, {
       runId: each.run?.runId,
-      step: (tree && stepAround([each], tree)?.name) ?? each.fact.step,
+      step: tree?.around([each])?.name ?? each.fact.step,
     });
   }
   return { runs, anchors, unattached: listUnattached(byRun.get(undefined) ?? [], runs.length > 0) };

@@ -2,8 +2,9 @@ import { append, groupBy, only } from '../model/collections.js';
 import type { NodeFact } from '../model/fact.js';
 import type { Upstream } from '../model/node.js';
 import type { SpanRef } from '../model/telemetry.js';
+import type { Branch } from './executions.js';
 import type { RunIdentity } from './run-identity.js';
-import type { Branch, RunTree } from './run-tree.js';
+import type { RunTree } from './run-tree.js';
 import type { SpanIndex } from './span-index.js';
 import type { Step } from './step-tree.js';
 

@@ -1,9 +1,11 @@
-import { getOrCreate, greatest, least } from '../model/collections.js';
-import type { Counters, NodeFact } from '../model/fact.js';
+import { greatest, least } from '../model/collections.js';
+import type { NodeFact } from '../model/fact.js';
 import type { RunNode } from '../model/node.js';
 import { type CheckStatus, isFinal, type Status } from '../model/status.js';
+import { splitIntoGoes } from './attempts.js';
+import { addCounters } from './counters.js';
 import { byTime, mergeFacts } from './merge-facts.js';
-import { isLogged, type Placed } from './span-index.js';
+import type { Placed } from './span-index.js';
 
 /** One go at a node: an attempt, or one of several calls. */
 export interface Execution {
@@ -13,12 +15,22 @@ export interface Execution {
   superseded: boolean;
 }
 
+/** A row, with what it was made from. */
+export interface Branch {
+  row: RunNode;
+  /** The name that is the same from run to run. */
+  leaf: string;
+  /** Undefined for a step that is only planned. */
+  fact: NodeFact | undefined;
+  executions: Execution[];
+}
+
 /** Each fact's execution. Containers are added before what they contain. */
 export type ExecutionIndex = Map<Placed, Execution>;
 
 /** Sorts the facts about one node into executions, oldest first. */
 export function executionsOf(sources: readonly Placed<NodeFact>[], index: ExecutionIndex): Execution[] {
-  const executions = splitSources(sources).map((group): Execution => {
+  const executions = splitIntoGoes(sources).map((group): Execution => {
     const execution = { fact: mergeFacts(group.map(({ fact }) => fact)), sources: group, superseded: false };
     for (const placed of group) index.set(placed, execution);
     return execution;
@@ -40,57 +52,16 @@ export function containerOf({ sources }: Execution, index: ExecutionIndex): Exec
   return container && index.get(container);
 }
 
-/** Without attempt numbers, a go that follows a failure is a retry, and one that follows a success is more work. */
+/**
+ * Without attempt numbers, a go that follows a failure is a retry, and one that follows a success is more work.
+ * A check that passes does not clear another of the same name, such as the same test of another column.
+ */
 function isRetriedBy(earlier: NodeFact, later: NodeFact): boolean {
-  if (earlier.attempt !== undefined && later.attempt !== undefined) return earlier.attempt < later.attempt;
+  const isNumbered = earlier.attempt !== undefined && later.attempt !== undefined;
+  if (isNumbered && earlier.attempt !== later.attempt) return true;
+  if (earlier.kind === 'check' || (isNumbered && earlier.kind !== 'run')) return false;
   const cameBefore = (earlier.finishedAt ?? earlier.startedAt ?? 0) <= (later.startedAt ?? later.finishedAt ?? 0);
-  return cameBefore && (earlier.kind === 'run' || (earlier.status !== 'SUCCESS' && earlier.status !== 'PASS'));
-}
-
-function splitSources(sources: readonly Placed<NodeFact>[]): Placed<NodeFact>[][] {
-  if (sources.length < 2) return sources.map((placed) => [placed]);
-  const spans = sources.filter(({ fact }) => !isLogged(fact));
-  const observed = spans.filter(({ fact }) => fact.certainty !== 'implied');
-  const groups = new Map<number | string | undefined, Placed<NodeFact>[]>();
-  const bySpan = new Map<string | undefined, Placed<NodeFact>[]>();
-  for (const placed of (observed.length > 0 ? observed : spans).sort((a, b) => byTime(a.fact, b.fact))) {
-    const group = getOrCreate(groups, placed.fact.attempt ?? placed.fact.spanId, () => []);
-    group.push(placed);
-    bySpan.set(placed.fact.spanId, group);
-  }
-
-  const all = [...groups.values()];
-  const logs = sources.filter(({ fact }) => isLogged(fact)).sort((a, b) => byTime(a.fact, b.fact));
-  for (const placed of logs) {
-    const { attempt, spanId } = placed.fact;
-    const ownSpan = spanId === undefined ? undefined : bySpan.get(spanId);
-    let group =
-      attempt === undefined
-        ? (ownSpan ?? groupAt(all, placed))
-        : (groups.get(attempt) ?? unnumbered(ownSpan ?? all[attempt - 1]));
-    if (group === undefined) {
-      group = [];
-      all.push(group);
-    }
-    group.push(placed);
-    if (attempt !== undefined) groups.set(attempt, group);
-  }
-  return all;
-}
-
-function unnumbered(group: Placed<NodeFact>[] | undefined): Placed<NodeFact>[] | undefined {
-  return group?.every(({ fact }) => fact.attempt === undefined) ? group : undefined;
-}
-
-/** The execution that a log record speaks of, or none if it starts a retry in a span of its own. */
-function groupAt(groups: readonly Placed<NodeFact>[][], log: Placed<NodeFact>): Placed<NodeFact>[] | undefined {
-  const time = log.fact.loggedAt ?? 0;
-  const group = groups.findLast(([first]) => (first?.fact.startedAt ?? 0) <= time) ?? groups[0];
-  const first = group?.[0]?.fact;
-  const { kind, status, spanId } = log.fact;
-  const inOwnSpan = spanId !== undefined && log.parent?.fact.spanId !== spanId;
-  const followsFailure = first?.status === 'FAILED' && (first.finishedAt ?? Infinity) <= time;
-  return kind === 'step' && !isFinal(status) && inOwnSpan && followsFailure ? undefined : group;
+  return cameBefore && (earlier.kind === 'run' || earlier.status !== 'SUCCESS');
 }
 
 /** Of several executions that all count, the first of these speaks for the node. */
@@ -112,14 +83,6 @@ export function durationOf({ duration, startedAt, finishedAt }: NodeFact): numbe
   if (duration !== undefined) return duration >= 0 ? duration : undefined;
   if (startedAt === undefined || finishedAt === undefined || finishedAt < startedAt) return undefined;
   return (finishedAt - startedAt) / 1e6;
-}
-
-export function addCounters(sum: Counters | undefined, more: Counters | undefined): Counters | undefined {
-  if (sum === undefined || more === undefined) return sum ?? more;
-  // Spreading first makes every name an own property, so that `__proto__` and `constructor` are names like any other.
-  const total = { ...sum, ...more };
-  for (const name in more) if (Object.hasOwn(sum, name)) total[name] = (sum[name] ?? 0) + (more[name] ?? 0);
-  return total;
 }
 
 /** One fact for a node with at least one execution: the leading one's, with the times and counters of all that count. */

@@ -1,9 +1,11 @@
-import { getOrCreate } from '../model/collections.js';
+import { getOrCreate, only } from '../model/collections.js';
 import type { RunShape } from '../model/run.js';
 import type { Status } from '../model/status.js';
 
 /** How many of a pipeline's latest finished runs it is judged by. */
 export const HISTORY_RUNS = 30;
+
+const REPEATED_STOPS = 3;
 
 export interface PastRun {
   status: Status;
@@ -39,6 +41,8 @@ export interface Expectations {
   reportsEnd: boolean;
   hasRetried: boolean;
   selectionVaries: boolean;
+  /** The steps after which each of the latest few runs fell silent, if those are the same. */
+  keepsStoppingAt: string | undefined;
 }
 
 export function isMapped(name: string): boolean {
@@ -60,6 +64,15 @@ export function reach(steps: Map<string, UsualStep>, starts: string[], direction
 
 export function failedSteps({ steps }: RunShape): string[] {
   return steps.filter(([, , , failedAt]) => failedAt > 0).map(([name]) => name);
+}
+
+export function stepSet({ steps }: RunShape): string {
+  return JSON.stringify(steps.map(([name]) => name).sort());
+}
+
+function commonStop(latest: readonly PastRun[]): string | undefined {
+  const stopped = latest.filter(({ status, reported }) => !reported && (status === 'LOST' || status === 'UNKNOWN'));
+  return stopped.length === REPEATED_STOPS ? only([...new Set(stopped.map(({ shape }) => stepSet(shape)))]) : undefined;
 }
 
 /** `history` is newest first. Runs that were cut short or resumed another say nothing of what is usual. */
@@ -113,6 +126,7 @@ export function learn(history: readonly PastRun[]): Expectations {
     steps,
     runSeconds: whole.map(({ seconds }) => seconds),
     reportsEnd: whole.length > 0 && whole.slice(0, 3).every(({ reported }) => reported),
+    keepsStoppingAt: commonStop(history.slice(0, REPEATED_STOPS)),
     hasRetried: [...steps.values()].some(({ attempts }) => attempts > 1),
     selectionVaries: [...steps].some(([name, step]) => step.comesAndGoes && !isMapped(name)),
   };

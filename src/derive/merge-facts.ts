@@ -36,6 +36,11 @@ export function mergeFacts(facts: readonly NodeFact[]): NodeFact {
   const best = ranked.at(-1) as NodeFact;
   merged.certainty = best.certainty;
   if (!isFinal(best.status)) merged.finishedAt = undefined;
+  else if (merged.stats) {
+    const isInterim = (name: string): boolean =>
+      !ranked.some(({ status, stats }) => isFinal(status) && stats && Object.hasOwn(stats, name));
+    merged.interimCounters = Object.keys(merged.stats).filter(isInterim);
+  }
   if (best.status === 'SUCCESS' || best.status === 'PASS') merged.error = best.error;
   // The link to the trace is the node's own span, not one that a log record was written in.
   const span = ranked.findLast((fact) => fact.loggedAt === undefined);

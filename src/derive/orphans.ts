@@ -1,5 +1,6 @@
 import { getOrCreate, greatest, groupBy, least, only } from '../model/collections.js';
 import type { Fact, NodeFact } from '../model/fact.js';
+import { PIPELINE } from './conventions/pipeline-attributes.js';
 import { qualifiedIdentity, type RunIdentity, UNNAMED_PIPELINE } from './run-identity.js';
 import { isLogged, isNode, type Placed } from './span-index.js';
 
@@ -9,6 +10,12 @@ interface Brood {
   members: Placed[];
   start: number | undefined;
   end: number | undefined;
+}
+
+interface Trace {
+  onlyRun: RunIdentity | undefined;
+  isShared: boolean;
+  rooted: Set<Placed>;
 }
 
 interface Interval {
@@ -35,15 +42,31 @@ export function adoptOrphans(placed: readonly Placed[], share: (identity: RunIde
       const pipeline = founder.pipeline ?? founder.service ?? UNNAMED_PIPELINE;
       runs.push(share(qualifiedIdentity(traceId, pipeline, founder.environment)));
     }
-    adoptInTrace(broods(orphans), intervals(inTrace), only(runs));
+    // Ticks and re-executions add runs to a trace, so the only one so far may not be the orphan's.
+    const isShared = inTrace.some(
+      (each) => each.fact.kind === 'trigger' || (isNode(each) && each.fact.parentIsUpstream),
+    );
+    adoptInTrace(broods(orphans), intervals(inTrace), { onlyRun: only(runs), isShared, rooted: rootedIn(inTrace) });
   }
   return true;
 }
 
 function isOrphan({ fact, parent, run }: Placed): boolean {
   if (fact.kind === 'trigger' || (parent !== undefined && parent.fact.kind !== 'trigger')) return false;
-  // A step that names its run needs no more: of two that run in parallel, one often contains the other in time.
-  return run === undefined || (fact.kind !== 'run' && fact.kind !== 'step' && missingSpan(fact) !== undefined);
+  return run === undefined || (mayBeContained(fact) && missingSpan(fact) !== undefined);
+}
+
+/** An orchestrator's steps have their places from the orchestrator. */
+function mayBeContained(fact: Fact): boolean {
+  return fact.kind === 'step' ? fact.source === PIPELINE && !isLogged(fact) : fact.kind !== 'run';
+}
+
+/** The nodes with an unbroken chain of containers up to their run. */
+function rootedIn(inTrace: readonly Placed[]): Set<Placed> {
+  const rooted = new Set<Placed>();
+  for (const each of inTrace)
+    if (each.fact.kind === 'run' || (each.container && rooted.has(each.container))) rooted.add(each);
+  return rooted;
 }
 
 function missingSpan(fact: Fact): string | undefined {
@@ -52,7 +75,7 @@ function missingSpan(fact: Fact): string | undefined {
 
 /** A run's start with no id, or a root span that names its pipeline, makes a run of its trace. */
 function foundsRun(fact: Fact): boolean {
-  return fact.kind === 'run' || (!isLogged(fact) && fact.parentSpanId === undefined && fact.pipeline !== undefined);
+  return fact.kind === 'run' || (missingSpan(fact) === undefined && fact.pipeline !== undefined);
 }
 
 function broods(orphans: readonly Placed[]): Brood[] {
@@ -92,7 +115,7 @@ function intervals(inTrace: readonly Placed[]): Interval[] {
 }
 
 /** Sweeps through time. `upcoming` is latest first, and is used up. */
-function adoptInTrace(sorted: readonly Brood[], upcoming: Interval[], onlyRun: RunIdentity | undefined): void {
+function adoptInTrace(sorted: readonly Brood[], upcoming: Interval[], trace: Trace): void {
   let open: Interval[] = [];
   let credit = upcoming.length;
   for (const { missingSpan: span, members, start, end } of sorted) {
@@ -110,15 +133,22 @@ function adoptInTrace(sorted: readonly Brood[], upcoming: Interval[], onlyRun: R
         around = open.filter((each) => each.end >= end && each.node.fact.parentSpanId !== span).map(({ node }) => node);
       }
     }
-    for (const member of members) adopt(member, around, onlyRun);
+    for (const member of members) adopt(member, around, trace);
   }
 }
 
-function adopt(orphan: Placed, around: readonly Placed<NodeFact>[], onlyRun: RunIdentity | undefined): void {
-  orphan.run ??= onlyRun ?? only([...new Set(around.map(({ run }) => run))]);
-  const { kind } = orphan.fact;
-  if (orphan.run === undefined || kind === 'run' || kind === 'step') return;
-  const candidates = around.filter(({ run, fact }) => run === orphan.run && fact.kind !== 'run' && fact.kind !== kind);
+function adopt(orphan: Placed, around: readonly Placed<NodeFact>[], { onlyRun, isShared, rooted }: Trace): void {
+  const { fact } = orphan;
+  // A log line in the wrong run moves when its span comes. A verdict, an alert or a record's state would not.
+  const isHarmless = fact.kind === 'anchor' && !fact.holdsRecords;
+  orphan.run ??= (isHarmless || !isShared ? onlyRun : undefined) ?? only([...new Set(around.map(({ run }) => run))]);
+  if (orphan.run === undefined || !mayBeContained(fact)) return;
+  // Of two steps that each run in an ordinary span, one often contains the other in time by chance.
+  const fits = (node: Placed<NodeFact>): boolean =>
+    fact.kind === 'step'
+      ? node.fact.kind === 'step' && rooted.has(node)
+      : node.fact.kind !== 'run' && node.fact.kind !== fact.kind;
+  const candidates = around.filter((node) => node.run === orphan.run && fits(node));
   const outer = new Set(candidates.map(({ container }) => container));
   orphan.container = only(candidates.filter((candidate) => !outer.has(candidate)));
 }

@@ -1,5 +1,6 @@
 import { append, getOrCreate, only } from '../model/collections.js';
 import type { Fact, NodeFact } from '../model/fact.js';
+import { statusFor } from '../model/status.js';
 import { adoptOrphans } from './orphans.js';
 import { couldMean, ownIdentity, type RunIdentity, serviceIdentity } from './run-identity.js';
 import { isLogged, isNode, type Placed, SpanIndex } from './span-index.js';
@@ -44,12 +45,15 @@ function findParent(placed: Placed, spans: SpanIndex): void {
     return;
   }
   placed.parent = writtenIn;
-  if (isNode(placed) && isNode(writtenIn) && isAbout(placed.fact, writtenIn.fact)) placed.sameAs = writtenIn;
+  if (!isNode(placed) || !isNode(writtenIn) || !isAbout(placed.fact, writtenIn.fact)) return;
+  const { kind, name } = writtenIn.fact;
+  placed.sameAs = writtenIn;
+  placed.fact = { ...placed.fact, kind, name, status: statusFor(kind, placed.fact.status) };
 }
 
 function isAbout(log: NodeFact, span: NodeFact): boolean {
-  if (log.kind === 'run') return span.kind === 'run';
-  return log.name === '' || (log.kind === span.kind && log.name === span.name);
+  if (log.unsaid === 'kind and name') return true;
+  return log.kind === span.kind && (log.unsaid === 'name' || log.name === span.name);
 }
 
 /** Iterative, since a chain of parents may be as long as the run. */

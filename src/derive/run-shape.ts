@@ -4,7 +4,8 @@ import type { RunShape, StepShape } from '../model/run.js';
 import { isFinal, type Status } from '../model/status.js';
 import type { Micros } from '../model/telemetry.js';
 import type { Graph } from './edges.js';
-import type { Branch, RunTree } from './run-tree.js';
+import type { Branch } from './executions.js';
+import type { RunTree } from './run-tree.js';
 import type { Step } from './step-tree.js';
 
 /** The first of these that any top-level node has is what the run amounts to. */

@@ -17,7 +17,8 @@ export function sanitize(finding: Finding): void {
     return;
   }
   sanitizeWhereabouts(finding);
-  finding.name = name(finding.name);
+  // A name made from a log record's body is prose.
+  finding.name = name(finding.kind !== 'trigger' && finding.unsaid ? maskText(finding.name) : finding.name);
   if (finding.kind !== 'trigger') sanitizeNode(finding);
 }
 

@@ -78,7 +78,7 @@ function outranks(placed: Placed, rival: Placed): boolean {
 function loggedOwner(logs: Placed<NodeFact>[]): Placed<NodeFact> | undefined {
   const declared = logs.find(({ fact }) => fact.parentSpanId !== undefined);
   if (declared) return declared;
-  const named = logs.filter(({ fact }) => fact.kind === 'run' || fact.name !== '');
+  const named = logs.filter(({ fact }) => fact.unsaid === undefined || (fact.kind === 'run' && fact.unsaid === 'name'));
   named.sort((a, b) => KIND_ORDER[a.fact.kind] - KIND_ORDER[b.fact.kind]);
   const [first] = named;
   const hasRival = named.some(({ fact }) => fact.kind === first?.fact.kind && fact.name !== first.fact.name);

@@ -29,15 +29,11 @@ export class StepTree {
   /** `nodes` has parents before their children. */
   constructor(nodes: readonly Placed<NodeFact>[], plan: readonly string[]) {
     for (const [order, path] of plan.entries()) {
-      const planned = path
-        .split('/')
-        .filter(Boolean)
-        .reduce<Step | undefined>((parent, leaf) => {
-          const step = this.child(parent, leaf, undefined);
-          step.planOrder ??= order;
-          return step;
-        }, undefined);
-      if (planned) planned.planOrder = order;
+      let step: Step | undefined;
+      for (const leaf of partsOf(path)) {
+        step = this.child(step, leaf, undefined);
+        step.planOrder ??= order;
+      }
     }
     // A log record is added once the spans are in, since it usually speaks of one; or sooner, if a span lies in it.
     const spansFirst = nodes.toSorted((a, b) => Number(isLogged(a.fact)) - Number(isLogged(b.fact)));
@@ -67,9 +63,21 @@ export class StepTree {
     return scope?.children?.get(name) ?? scope?.parent?.children?.get(name) ?? this.roots.get(name);
   }
 
-  private atPath(path: string): Step | undefined {
-    const [first = '', ...rest] = path.split('/');
-    return rest.reduce((step, leaf) => step?.children?.get(leaf), this.roots.get(first));
+  /** The step around an asset, check or anchor: the one it names, or else the one its span leads to. */
+  around(sources: readonly Placed[]): Step | undefined {
+    for (const placed of sources) {
+      const enclosing = this.enclosing(placed);
+      const { step: name } = placed.fact;
+      const step =
+        name === undefined || enclosing?.leaf === name ? enclosing : (this.find(name, enclosing) ?? enclosing);
+      if (step) return step;
+    }
+    return undefined;
+  }
+
+  private atPath(path: string, from?: Step): Step | undefined {
+    const [first = '', ...rest] = partsOf(path);
+    return rest.reduce((step, leaf) => step?.children?.get(leaf), (from ? from.children : this.roots)?.get(first));
   }
 
   private add(placed: Placed<NodeFact>, parent: Step | undefined): Step | undefined {
@@ -80,20 +88,23 @@ export class StepTree {
     return step;
   }
 
-  /** A fact that cannot say what contains it is taken to be about a step that we have, where one fits. */
+  /** A fact whose place is in doubt is taken to be about a step that we have, where one fits. */
   private alreadyKnown({ fact, container }: Placed<NodeFact>, parent: Step | undefined): Step | undefined {
-    const isUnplacedLog = isLogged(fact) && (fact.parentSpanId === undefined || container === undefined);
-    if (!isUnplacedLog && (container || fact.parentIsUpstream || fact.parentSpanId === undefined)) {
-      return fact.name.includes('/') && parent === undefined ? this.atPath(fact.name) : undefined;
-    }
+    if (fact.instance !== undefined || fact.parentIsUpstream) return undefined;
     const named = this.byLeaf.get(fact.name);
-    if (named === undefined) return this.atPath(fact.name);
-    if (isUnplacedLog) {
-      const known = parent?.children?.get(fact.name) ?? only(named);
+    if (named === undefined)
+      return fact.name.includes('/') ? (this.atPath(fact.name, parent) ?? this.atPath(fact.name)) : undefined;
+
+    const inPlace = (parent ? parent.children : this.roots)?.get(fact.name);
+    if (isLogged(fact) && (fact.parentSpanId === undefined || container === undefined)) {
+      const known = (parent && inPlace) ?? only(named);
       if (known) return known;
     }
-    if (named[0]?.planOrder === undefined) return undefined;
-    return only(named) ?? named.find((step) => step.planOrder !== undefined && step.sources.length === 0);
+    // A plan may put a step in a group that has no span, or whose span has yet to end.
+    if (parent || named[0]?.planOrder === undefined) return undefined;
+    const unstarted = (): Step | undefined =>
+      named.find((step) => step.planOrder !== undefined && step.sources.length === 0);
+    return (container && inPlace) ?? only(named) ?? unstarted();
   }
 
   private child(parent: Step | undefined, leaf: string, instance: string | undefined): Step {
@@ -134,4 +145,9 @@ function numberInstances(siblings: Step[]): void {
     sources.reduce<number | undefined>((start, { fact }) => least(start, fact.startedAt), undefined) ?? 0;
   siblings.sort((a, b) => startOf(a) - startOf(b) || compareText(a.instance ?? '', b.instance ?? ''));
   for (const [index, step] of siblings.entries()) step.name = `${step.leaf}[${index}]`;
+}
+
+/** A slash in brackets is part of a name: `csv/Load('data/stops.txt')` has two parts. */
+function partsOf(path: string): string[] {
+  return path.match(/(?:\([^()]*\)|\[[^[\]]*\]|[^/])+/g) ?? [];
 }

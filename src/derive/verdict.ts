@@ -1,6 +1,14 @@
 import type { RunShape } from '../model/run.js';
 import type { Status } from '../model/status.js';
-import { type Expectations, failedSteps, isMapped, neighbours, reach, type UsualStep } from './expectations.js';
+import {
+  type Expectations,
+  failedSteps,
+  isMapped,
+  neighbours,
+  reach,
+  stepSet,
+  type UsualStep,
+} from './expectations.js';
 
 /** What to conclude about a run if nothing more is heard from it for `silence` seconds. */
 export interface Forecast {
@@ -42,7 +50,16 @@ export function forecast(shape: RunShape, usual: Expectations, quiet: number): F
 
   const needed = shape.selectionVaries || shape.resumes ? Infinity : STREAK[varies ? 'varying' : 'steady'];
   const lost = missing.filter((name) => alwaysComes(name, usual.steps.get(name), needed));
-  if (lost.length > 0 && outcome !== 'FAILED' && outcome !== 'CANCELLED') {
+  // A step that no earlier run had shows that the pipeline has changed.
+  const hasChanged = shape.steps.some(([name]) => !usual.steps.has(name));
+  if (lost.length > 0 && !hasChanged && outcome !== 'FAILED' && outcome !== 'CANCELLED') {
+    if (usual.keepsStoppingAt === stepSet(shape)) {
+      return {
+        silence,
+        status: 'UNKNOWN',
+        reason: `its last runs all ended without ${listOf(lost)}: removed, or killed each time`,
+      };
+    }
     return { silence, status: 'LOST', reason: `steps that always run never came: ${listOf(lost)}` };
   }
   const ended = outcome === 'FAILED' ? 'a step failed, and nothing more was expected' : 'every usual step has ended';

@@ -49,8 +49,12 @@ export interface NodeFact extends Whereabouts {
   kind: NodeKind;
   /** The convention's name. */
   source: string;
-  /** Empty for a log record about the span it was written in. */
   name: string;
+  /**
+   * What a log record left unsaid. Written in the span of a node that fits the rest, it is about that node; elsewhere
+   * `name` and `kind` are the best that could be made of it.
+   */
+  unsaid?: 'name' | 'kind and name';
   /** RUNNING for a start, heartbeat or progress report. */
   status: Status | CheckStatus;
   /**
@@ -85,6 +89,8 @@ export interface NodeFact extends Whereabouts {
   /** Assets or sources read. */
   inputs?: string[];
   stats?: Counters;
+  /** On a merged fact: the counters that were last given before the end. */
+  interimCounters?: string[];
   load?: Load;
   progressDone?: number;
   progressTotal?: number;
@@ -119,6 +125,8 @@ export interface AnchorFact extends Whereabouts {
   id: string;
   /** When something was sent from there: it tells which node an ordinary span lay in. */
   at?: Micros;
+  /** Record marks cannot be taken back once they are applied, so their run must be sure. */
+  holdsRecords?: true;
 }
 
 export type Fact = NodeFact | TriggerFact | AnchorFact;
@@ -139,6 +147,8 @@ export interface BatchEvent {
   rows?: number;
   milliseconds?: number;
   fields: JsonObject;
+  /** Its place among its span's events, which tells apart equal events in one clock tick. */
+  index?: number;
 }
 
 export interface RecordMark {

@@ -35,7 +35,7 @@ export function parseStatus(text: string): Status | undefined {
 
 export function parseCheckStatus(text: string): CheckStatus | undefined {
   if (/^\s*warn(ed|ing)?\s*(:|$)/i.test(text)) return 'WARN';
-  const status = parseStatus(text);
+  const status = /^(true|false)$/i.test(text) ? (/^t/i.test(text) ? 'SUCCESS' : 'FAILED') : parseStatus(text);
   return status && toCheckStatus(status);
 }
 
@@ -43,4 +43,11 @@ export function toCheckStatus(status: Status): CheckStatus {
   if (status === 'SUCCESS') return 'PASS';
   if (status === 'FAILED') return 'FAIL';
   return status === 'SKIPPED' ? 'SKIPPED' : 'UNKNOWN';
+}
+
+/** A status in the words of a kind of node, for a report that did not know what it was about. */
+export function statusFor(kind: string, status: Status | CheckStatus): Status | CheckStatus {
+  const isOfCheck = status === 'PASS' || status === 'WARN' || status === 'FAIL';
+  if (kind === 'check') return isOfCheck ? status : toCheckStatus(status);
+  return isOfCheck ? (status === 'FAIL' ? 'FAILED' : 'SUCCESS') : status;
 }

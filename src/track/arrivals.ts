@@ -71,9 +71,10 @@ export class Arrivals {
     // Sampled by content, so that a repeated event meets the same fate.
     if (item.kind === 'batch' && this.batchSampling > 1 && digest(JSON.stringify(item)) % this.batchSampling !== 0)
       return;
-    const place = JSON.stringify(from);
+    const holdsRecords = item.kind === 'record' || undefined;
+    const place = JSON.stringify([from, holdsRecords]);
     const span = getOrCreate(this.anchors, place, (): AnchorSpan => {
-      const anchor: AnchorFact = { kind: 'anchor', id: hash('sha256', place).slice(0, 32), ...from };
+      const anchor: AnchorFact = { kind: 'anchor', id: hash('sha256', place).slice(0, 32), ...from, holdsRecords };
       return { anchor, parcel: this.parcelFor(anchor, heardAt), first: item.time, last: item.time };
     });
     span.first = Math.min(span.first, item.time);

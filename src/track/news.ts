@@ -1,4 +1,4 @@
-import type { Branch } from '../derive/run-tree.js';
+import type { Branch } from '../derive/executions.js';
 import { digest } from '../model/digest.js';
 import { foldMapped, type RunNode } from '../model/node.js';
 import type { Run } from '../model/run.js';
@@ -10,6 +10,9 @@ import type { Transaction } from '../store/database.js';
 import { addSummaryChanges } from '../store/write/summaries.js';
 import type { Ledger } from './ledger.js';
 import { Subjects } from './subjects.js';
+
+/** Each retry is an entry in the ledger, and an attempt number is only the sender's word. */
+const MOST_ATTEMPTS_COUNTED = 100;
 
 export type EventHandler = (transaction: Transaction, events: RunEvent[]) => Promise<void>;
 
@@ -72,7 +75,7 @@ export class News {
       if (status !== 'FAILED' || kind !== 'step') continue;
       this.raiseOnce({ type: 'step_failed', ...about(run), step: row.name }, leaf, ledger);
     }
-    for (let attempt = 1; attempt < row.attempts && kind === 'step'; attempt += 1)
+    for (let attempt = 1; attempt < Math.min(row.attempts, MOST_ATTEMPTS_COUNTED) && kind === 'step'; attempt += 1)
       subject.countOnce('retries', 1, ledger);
     if (row.status === 'FAIL') {
       this.raiseOnce(

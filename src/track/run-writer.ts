@@ -27,8 +27,10 @@ export class RunWriter {
     const { changes, news } = this;
     const { id, stored, ledger } = place;
     const leftOver = new Set(stored?.nodeDigests);
-    for (const branch of branches)
-      news.nodeDerived(run, branch, changes.addNode(id, run.environment, branch.row, leftOver), ledger);
+    const isRenamed = stored?.pipeline !== run.pipeline;
+    for (const branch of branches) {
+      news.nodeDerived(run, branch, changes.addNode(id, run.environment, branch.row, leftOver) || isRenamed, ledger);
+    }
     for (const row of quality) if (changes.addNode(id, run.environment, row, leftOver)) news.qualityChanged(run, row);
     changes.removeNodes(id, leftOver);
 

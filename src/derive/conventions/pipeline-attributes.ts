@@ -11,6 +11,13 @@ export const BATCH_EVENT = 'pipeline.batch';
 const KINDS = ['run', 'step', 'asset', 'check', 'record'] as const;
 const BATCH_COLUMNS: ReadonlySet<string> = new Set(['event_type', 'rows', 'dt_ms']);
 
+const ADDRESS_KEYS: ReadonlySet<string> = new Set(['name', 'run_id', 'step', 'asset', 'attempt', 'parent_span_id']);
+
+/** Whether the attributes say anything beyond where their span or log record belongs. */
+export function isReport(values: PipelineValues): boolean {
+  return [...values.keys()].some((key) => !ADDRESS_KEYS.has(key));
+}
+
 export function readKind(values: PipelineValues): NodeKind | 'record' | undefined {
   return values.read('kind', `one of ${KINDS.join(', ')}`, (value) => {
     const word = text(value)?.trim().toLowerCase();

@@ -1,11 +1,13 @@
 import type { Annex, Finding, NodeFact, NodeKind, Whereabouts } from '../../model/fact.js';
 import { isFinal, parseStatus } from '../../model/status.js';
 import type { LogRecord, Micros } from '../../model/telemetry.js';
+import { isUuid } from '../../model/uuid.js';
 import { namedRun } from './pipeline.js';
 import {
   applyValues,
   BATCH_EVENT,
   batchEvent,
+  isReport,
   noteProblems,
   PIPELINE,
   readKind,
@@ -22,8 +24,6 @@ const SEVERITIES = new Map(
   Object.entries({ trace: 1, debug: 5, warn: WARN, warning: WARN, error: ERROR, fatal: 21, critical: 21 }),
 );
 const EXCEPTION_KEYS: ReadonlySet<string> = new Set(['exception.type', 'exception.message', 'exception.stacktrace']);
-/** These say where a record belongs. Any other `pipeline.*` attribute makes it a report. */
-const ADDRESS_KEYS: ReadonlySet<string> = new Set(['name', 'run_id', 'step', 'asset', 'attempt', 'parent_span_id']);
 
 /** A log record is a report on a node, a mark on records, a batch event, or a line of some run's log. */
 export function readPipelineLog(log: LogRecord, values: PipelineValues, time: Micros): Finding[] {
@@ -38,6 +38,9 @@ export function readPipelineLog(log: LogRecord, values: PipelineValues, time: Mi
     return [{ kind: 'annex', from, item: batchEvent(log.attributes, time) }];
   }
 
+  if (from.traceId === undefined && from.pipeline === undefined && !isUuid(from.runId ?? '')) {
+    values.problems.push('a run id that is no UUID needs pipeline.name beside it, or a trace context');
+  }
   const kind = readKind(values) ?? impliedKind(log, values);
   if (kind === 'record') {
     const status = severityOf(log) >= ERROR ? 'FAILED' : 'RUNNING';
@@ -52,11 +55,23 @@ export function readPipelineLog(log: LogRecord, values: PipelineValues, time: Mi
 }
 
 function impliedKind(log: LogRecord, values: PipelineValues): NodeKind | 'record' | undefined {
-  if ([...values.keys()].every((key) => ADDRESS_KEYS.has(key))) return undefined;
+  if (!isReport(values)) return undefined;
   if (values.has('record_id')) return 'record';
   const named = (['check', 'step', 'asset'] as const).find((kind) => values.has(kind));
   if (named) return named;
-  return values.has('run_id') || values.has('plan') || log.context === undefined ? 'run' : 'step';
+  return values.has('run_id') || saysOfRun(values) || log.context === undefined ? 'run' : 'step';
+}
+
+function saysOfRun(values: PipelineValues): boolean {
+  return ['plan', 'input_checksum', 'heartbeat_interval', 'triggered_by'].some((key) => values.has(key));
+}
+
+/** An asset or check with no name of its own goes by the record's event name or body. */
+function nameOf(log: LogRecord, values: PipelineValues, kind: NodeKind): Pick<NodeFact, 'name' | 'unsaid'> {
+  const name = kind === 'run' ? undefined : values.text(kind);
+  if (name !== undefined) return { name };
+  if (kind === 'asset' || kind === 'check') return { name: log.eventName || (text(log.body) ?? kind), unsaid: 'name' };
+  return { name: '', unsaid: values.has('kind') || saysOfRun(values) ? 'name' : 'kind and name' };
 }
 
 function readReport(
@@ -69,7 +84,7 @@ function readReport(
   const fact: NodeFact = {
     kind,
     source: PIPELINE,
-    name: (kind === 'run' ? undefined : values.text(kind)) ?? '',
+    ...nameOf(log, values, kind),
     ...place,
     parentSpanId: values.text('parent_span_id')?.toLowerCase(),
     status: 'RUNNING',

@@ -1,9 +1,11 @@
 import type { Annex, Finding, NodeFact, Whereabouts } from '../../model/fact.js';
+import type { Status } from '../../model/status.js';
 import type { Origin, Span } from '../../model/telemetry.js';
 import {
   applyValues,
   BATCH_EVENT,
   batchEvent,
+  isReport,
   noteProblems,
   PIPELINE,
   readKind,
@@ -22,11 +24,11 @@ export const PIPELINE_MARKS = { attributePrefixes: ['pipeline.'], eventNames: [B
  */
 export function readPipelineSpan(span: Span, values: PipelineValues, recognised: Finding[]): Finding[] {
   const findings = recognised.length > 0 ? enrich(span, values, recognised) : readOwn(span, values);
-  for (const { name, attributes, time = span.end } of span.events) {
+  for (const [index, { name, attributes, time = span.end }] of span.events.entries()) {
     if (name !== BATCH_EVENT || time === undefined) continue;
     // A node's span already says which run it is in.
     const from = findings.length > 0 ? whereabouts(span) : namedRun(whereabouts(span), values, span.origin);
-    findings.push({ kind: 'annex', from, item: batchEvent(attributes, time) });
+    findings.push({ kind: 'annex', from, item: { ...batchEvent(attributes, time), index } });
   }
   return findings;
 }
@@ -40,15 +42,23 @@ export function namedRun<Place extends Whereabouts>(place: Place, values: Pipeli
 
 function readOwn(span: Span, values: PipelineValues): Finding[] {
   const kind = readKind(values);
-  if (kind === undefined) return [];
+  if (kind === undefined) {
+    if (!values.has('kind') && isReport(values))
+      values.problems.push('a span with pipeline.* values needs pipeline.kind');
+    return [];
+  }
   if (kind === 'record') return readRecords(span, values);
   const name = (kind === 'run' ? undefined : values.text(kind)) ?? span.name;
   const fact = namedRun(spanFact(span, PIPELINE, kind, name || kind), values, span.origin);
   fact.links = kind === 'step' ? linksOf(span) : undefined;
   applyValues(fact, values);
   const assets = writtenAssets(fact, values);
+  if (fact.load && kind !== 'asset' && assets.length === 0) {
+    values.problems.push('a watermark or other value about a load needs pipeline.asset');
+  }
+  const marks = marksOn(fact, span, values);
   noteProblems(fact, values);
-  return [fact, ...assets];
+  return [fact, ...assets, ...marks];
 }
 
 function readRecords(span: Span, values: PipelineValues): Annex[] {
@@ -70,6 +80,13 @@ function readRecords(span: Span, values: PipelineValues): Annex[] {
   });
 }
 
+/** A step that lists record ids is their stage. */
+function marksOn({ kind, name, status }: NodeFact, span: Span, values: PipelineValues): Annex[] {
+  const time = span.end ?? span.start;
+  if (kind === 'check' || !values.has('record_id') || time === undefined) return [];
+  return recordMarks(values, whereabouts(span), { stage: name, status: status as Status, time });
+}
+
 function enrich(span: Span, values: PipelineValues, findings: Finding[]): Finding[] {
   const [node] = findings;
   if (node === undefined || node.kind === 'annex' || node.kind === 'trigger') return findings;
@@ -87,6 +104,7 @@ function enrich(span: Span, values: PipelineValues, findings: Finding[]): Findin
     shareLoad(node, onlyAsset);
     onlyAsset.status = node.status;
   }
+  const marks = marksOn(node, span, values);
   noteProblems(node, values);
-  return [...findings, ...written];
+  return [...findings, ...written, ...marks];
 }

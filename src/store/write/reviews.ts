@@ -71,7 +71,7 @@ export function recentRuns(sql: Sql, pipelines: readonly PipelineKey[], count: n
          SELECT status, status_source, started_at, finished_at, shape FROM runspan.runs
          WHERE pipeline = given.pipeline AND environment = given.environment ORDER BY started_at DESC LIMIT 2000
        ) AS latest
-       WHERE status IN ('SUCCESS', 'FAILED', 'LOST') ORDER BY started_at DESC LIMIT $2
+       WHERE status IN ('SUCCESS', 'FAILED', 'LOST', 'UNKNOWN') ORDER BY started_at DESC LIMIT $2
      ) AS finished
      WHERE bytes_before < 8000000 ORDER BY started_at DESC`,
     [JSON.stringify(pipelines), count],

@@ -10,6 +10,7 @@ export interface StoredRun {
   id: number;
   groupId: number;
   runId: string;
+  pipeline: string;
   digest: number;
   status: Status;
   statusSource: StatusSource;
@@ -39,7 +40,7 @@ export interface RunState {
 /** The lock keeps a verdict from being given while the run is rewritten. */
 export function lockRunsOf(transaction: Transaction, groupIds: number[]): Promise<StoredRun[]> {
   return transaction.query(
-    `SELECT id, group_id AS "groupId", run_id AS "runId", digest, status, status_source AS "statusSource",
+    `SELECT id, group_id AS "groupId", run_id AS "runId", pipeline, digest, status, status_source AS "statusSource",
        status_reason AS "statusReason", announced, started_at AS "startedAt", shape,
        to_json(ARRAY(SELECT digest FROM runspan.nodes WHERE run = runs.id)) AS "nodeDigests"
      FROM runspan.runs WHERE group_id = ANY($1::bigint[]) ORDER BY id FOR UPDATE`,

@@ -1,0 +1,70 @@
+import type { Counters } from '../model/fact.js';
+import { isFinal } from '../model/status.js';
+import { addCounters, countersBeyond, countersOf } from './counters.js';
+import { type Branch, containerOf, type Execution, type ExecutionIndex } from './executions.js';
+import type { Step, StepTree } from './step-tree.js';
+
+/** What a node's children hand up to it. */
+export interface Yield {
+  stats: Counters | undefined;
+  statuses: Set<string>;
+}
+
+export function holdsFailure(inside: Yield | undefined): boolean {
+  return inside !== undefined && (inside.statuses.has('FAILED') || inside.statuses.has('FAIL'));
+}
+
+/** Carries counters and failures up the tree, into the steps' rows. Returns what reaches the run. */
+export function rollUp(
+  tree: StepTree,
+  steps: Map<Step, Branch>,
+  data: Branch[],
+  index: ExecutionIndex,
+): Yield | undefined {
+  const yields = new Map<Step | undefined, Yield>();
+  const handUp = (to: Step | undefined, stats: Counters | undefined, status: string): void => {
+    const sum = yields.get(to) ?? { stats: undefined, statuses: new Set() };
+    sum.stats = addCounters(sum.stats, stats);
+    sum.statuses.add(status);
+    yields.set(to, sum);
+  };
+  // A run that is run again keeps the steps it did not repeat, but a step that is retried starts afresh.
+  const counts = (execution: Execution): boolean => {
+    const container = containerOf(execution, index);
+    return !execution.superseded && !(container?.superseded && container.fact.kind !== 'run');
+  };
+
+  for (const { executions } of data) {
+    for (const execution of executions.filter(counts)) {
+      const { fact, sources } = execution;
+      const outer = containerOf(execution, index)?.fact;
+      handUp(
+        tree.around(sources),
+        outer?.kind === 'asset' ? countersBeyond(fact.stats, outer.stats) : fact.stats,
+        fact.status,
+      );
+    }
+  }
+  for (const step of tree.steps.toReversed()) {
+    const { row, fact, executions } = steps.get(step) as Branch;
+    const inside = yields.get(step);
+    row.stats = countersOf(fact, inside?.stats);
+    if (row.status === 'PENDING' && inside) inferGroup(row, inside);
+    if (row.status === 'SUCCESS' && fact?.failsWithChildren && holdsFailure(inside)) row.status = 'FAILED';
+    if (executions.length === 0 || executions.some(counts)) handUp(step.parent, row.stats, row.status);
+  }
+  return yields.get(undefined);
+}
+
+/** A planned group that has sent nothing of its own stands as its children do. */
+function inferGroup(row: Branch['row'], { statuses }: Yield): void {
+  if (statuses.size === 1 && statuses.has('PENDING')) return;
+  const ended = [...statuses].every((status) => isFinal(status as Branch['row']['status']));
+  const outcome =
+    (['CANCELLED', 'LOST', 'UNKNOWN', 'SUCCESS'] as const).find((status) => statuses.has(status)) ?? 'SKIPPED';
+  Object.assign(row, {
+    status: statuses.has('FAILED') ? 'FAILED' : ended ? outcome : 'RUNNING',
+    inferred: true,
+    attempts: 1,
+  });
+}
