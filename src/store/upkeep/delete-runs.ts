@@ -3,6 +3,7 @@ import type { Database, Sql, Transaction } from '../database.js';
 import { foldSummaryChanges } from '../write/summaries.js';
 import { deleteAnchors, dropGroups, isUnfinished, keepFactsOf } from './groups.js';
 import { deleteRunlessSummaries } from './leftovers.js';
+import { rewindSummaries } from './rewind-summaries.js';
 
 /** Runs by their full ids, or those that started before a time. */
 export type RunSelection = { runIds: readonly string[] } | { before: Date };
@@ -22,12 +23,14 @@ export async function deleteRuns(
 ): Promise<Removed> {
   const removed: Removed = { runs: 0, steps: 0, datasets: 0, checks: 0, log_lines: 0, batch_events: 0 };
   const ids = await select(database, selection);
+  if (!dryRun) await foldSummaryChanges(database);
   for (let start = 0; start < ids.length; start += RUNS_PER_STEP) {
     const some = ids.slice(start, start + RUNS_PER_STEP);
     const counts = await database.transaction(async (transaction) => {
       if (dryRun) return count(transaction, some);
       const groupIds = await lockGroupsOfRuns(transaction, some);
       const held = await count(transaction, some);
+      await rewindSummaries(transaction, some);
       await removeLockedRuns(transaction, some, groupIds);
       return held;
     });

@@ -278,3 +278,28 @@ test.each(['x', '1.5', '0', '1001'])('a limit of %s is refused in plain words', 
 test('an empty name is refused in plain words', async () => {
   await expect(get('/watermark', { asset: '' })).rejects.toThrow('asset: must not be empty');
 });
+
+test('deleting a run takes its values out of the catalogue', async () => {
+  const load = (id, at, asset, check) =>
+    runSpans({
+      name: 'undo',
+      id,
+      at,
+      nodes: [
+        { name: 'undone', kind: 'asset', ...asset },
+        { name: 'filled', kind: 'check', parent: 'undone', ...check },
+      ],
+    });
+  const catalogue = async () => ({
+    assets: (await get('/assets', { search: 'undone' })).assets,
+    lineage: await get('/assets/:asset/lineage', { asset: 'undone' }),
+    failing: (await get('/overview')).failing_checks,
+    lastSuccess: (await get('/pipelines', { search: 'undo' })).pipelines[0].last_success_at,
+  });
+  await server.send(load('good', 0, { rows_written: 10 }, {}));
+  const before = await catalogue();
+  await server.send(load('bad', 60, { rows_written: 99, inputs: 'mistake', end: 5 }, { error: 'empty' }));
+  expect((await catalogue()).assets).toMatchObject([{ rows: 99, quality_score: 0 }]);
+  await server.cli(['delete', 'undo/bad']);
+  expect(await catalogue()).toEqual(before);
+});
