@@ -2,7 +2,6 @@ import { readFileSync } from 'node:fs';
 import type pg from 'pg';
 import { globSync } from 'tinyglobby';
 import { packageFile } from '../../src/model/package-file.js';
-import { expandSql, openVariables } from '../../test/deploy/grafana.js';
 
 /** By name. Each takes the number of its turn, so that it need not read the same rows every time. */
 export type Reads = Record<string, (turn: number) => Promise<unknown>>;
@@ -19,6 +18,12 @@ interface Dashboard {
   panels: { title: string; targets: { refId: string; rawSql?: string }[] }[];
 }
 
+/** The tests' stand-in for Grafana. It has no types, so a static import would fail the strict check. */
+interface Grafana {
+  expandSql(text: string, values: object): string;
+  openVariables(dashboard: Dashboard, query: unknown, given: Example): Promise<{ values: object }>;
+}
+
 const EXAMPLES = 50;
 /** These refuse to be asked with no filter. */
 const ONLY_FILTERED = ['/records/runs'];
@@ -27,7 +32,6 @@ const FILTERED = [
   '/runs?status=failed',
   '/runs?pipeline={pipeline}',
   '/runs?search=ingest',
-  '/runs?step=load_orders',
   '/runs?search=no_such_text',
   '/dashboard?pipeline={pipeline}',
   '/records?status=failed',
@@ -82,12 +86,13 @@ export async function apiReads(webUrl: string, examples: readonly Example[]): Pr
 /** Every SQL query of the Grafana dashboards, with the variables that they open with. */
 export async function dashboardReads(client: pg.Client, [example]: readonly Example[]): Promise<Reads> {
   const query = (config: pg.QueryArrayConfig): Promise<pg.QueryArrayResult> => client.query(config);
+  const { expandSql, openVariables }: Grafana = await import(packageFile('test/deploy/grafana.ts'));
   const reads: Reads = {};
   for (const file of globSync('*.json', { cwd: packageFile('deploy/grafana/dashboards'), absolute: true }).sort()) {
-    const dashboard = JSON.parse(readFileSync(file, 'utf8'));
+    const dashboard: Dashboard = JSON.parse(readFileSync(file, 'utf8'));
     const given = { run: example?.run as string };
     const { values } = await openVariables(dashboard, query, given);
-    const { title, panels }: Dashboard = dashboard;
+    const { title, panels } = dashboard;
     reads[`${title}, its variables`] = () => openVariables(dashboard, query, given);
     for (const panel of panels) {
       for (const { refId, rawSql } of panel.targets) {
