@@ -85,7 +85,9 @@ export async function startBackend(config: Config, intake: IntakeControl, logger
     await teardown.run();
     throw error;
   }
-  return { webPort, track: (requests) => tracker.track(requests), stop: () => teardown.run() };
+  // Before the first migration there is nothing to finish, and a starting database cannot be hurried.
+  const stop = async (): Promise<void> => (database.isMigrated() ? teardown.run() : undefined);
+  return { webPort, track: (requests) => tracker.track(requests), stop };
 }
 
 /** The main thread prints an uncaught error's message and shuts down. */

@@ -1,6 +1,7 @@
 import { append, getOrCreate, only } from '../model/collections.js';
 import type { Fact, NodeFact } from '../model/fact.js';
 import { statusFor } from '../model/status.js';
+import { PIPELINE } from './conventions/pipeline-attributes.js';
 import { adoptOrphans } from './orphans.js';
 import { couldMean, ownIdentity, type RunIdentity, serviceIdentity } from './run-identity.js';
 import { isLogged, isNode, type Placed, SpanIndex } from './span-index.js';
@@ -27,6 +28,10 @@ export function placeFacts(facts: readonly Fact[]): Placement {
   for (const placed of all) findParent(placed, spans);
   const placed = parentsFirst(all);
   nestRuns(placed);
+  for (const each of placed) {
+    demoteInnerRun(each);
+    followSpan(each);
+  }
 
   const runs = new RunRegistry(placed);
   for (const each of placed) {
@@ -45,10 +50,23 @@ function findParent(placed: Placed, spans: SpanIndex): void {
     return;
   }
   placed.parent = writtenIn;
-  if (!isNode(placed) || !isNode(writtenIn) || !isAbout(placed.fact, writtenIn.fact)) return;
-  const { kind, name } = writtenIn.fact;
-  placed.sameAs = writtenIn;
+  if (isNode(placed) && isNode(writtenIn) && isAbout(placed.fact, writtenIn.fact)) placed.sameAs = writtenIn;
+}
+
+/** A log record about its span is of that span's kind and name, whatever it was taken for. */
+function followSpan(placed: Placed): void {
+  if (placed.sameAs === undefined || !isNode(placed)) return;
+  const { kind, name } = placed.sameAs.fact;
   placed.fact = { ...placed.fact, kind, name, status: statusFor(kind, placed.fact.status) };
+}
+
+/** With the run's id on the resource, a run span inside the run repeats that id, and is one of its steps. */
+function demoteInnerRun(placed: Placed): void {
+  const { fact, parent } = placed;
+  if (fact.kind !== 'run' || fact.source !== PIPELINE || fact.runId === undefined || isLogged(fact)) return;
+  if (isNode(parent) && parent.fact.runId === fact.runId && parent.fact.pipeline === fact.pipeline) {
+    placed.fact = { ...fact, kind: 'step' };
+  }
 }
 
 function isAbout(log: NodeFact, span: NodeFact): boolean {

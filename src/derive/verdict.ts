@@ -88,12 +88,12 @@ function awaitEnd({ heartbeatInterval, open }: RunShape, usual: Expectations, qu
   return { silence, status: 'LOST', reason: 'it fell silent without reporting an end' };
 }
 
-/** A few samples understate a heavy tail, so the more they are spread, the further past the longest we wait. */
+/** A few samples understate a heavy tail, so the fewer and more spread they are, the further past the longest we wait. */
 function plausible(seconds: readonly number[] = []): number {
   const sorted = seconds.toSorted((a, b) => a - b);
   const longest = sorted.at(-1) ?? 0;
   const spread = longest / (sorted[0] || longest || 1);
-  return longest * Math.min(Math.max(3, spread), 10);
+  return longest * Math.min(Math.max(3, spread, HISTORY_RUNS / sorted.length), 10);
 }
 
 /** Usual steps that could still come: not seen, not behind a failure, and not upstream of one that has run. */

@@ -1,4 +1,4 @@
-import type { Branch } from '../derive/executions.js';
+import type { Branch, Execution } from '../derive/executions.js';
 import { digest } from '../model/digest.js';
 import { foldMapped, type RunNode } from '../model/node.js';
 import type { Run } from '../model/run.js';
@@ -60,6 +60,7 @@ export class News {
     const { kind } = row;
     // Counted under a pipeline's stand-in name, a step would be counted again under its real one.
     if (kind === 'quality' || (kind === 'step' && run.provisional)) return;
+    if (kind === 'check' && row.asset === undefined && !isFinal(run.status) && executions.some(awaitsParent)) return;
     const subject =
       kind === 'step'
         ? this.subjects.get(kind, run.environment, run.pipeline, foldMapped(leaf))
@@ -100,6 +101,11 @@ export class News {
   private raiseOnce(event: RunEvent, name: string, ledger: Ledger): void {
     if (ledger.isNew(digest(`${event.type}\0${event.runId}\0${name}`))) this.events.push(event);
   }
+}
+
+/** A check ends before its asset does, so the span above it may yet say which asset it is of. */
+function awaitsParent({ sources }: Execution): boolean {
+  return sources.some(({ fact, parent, container }) => fact.parentSpanId !== undefined && !parent && !container);
 }
 
 function about({ runId, pipeline, environment }: RunName): Pick<RunEvent, 'runId' | 'pipeline' | 'environment'> {

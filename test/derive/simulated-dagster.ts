@@ -118,7 +118,7 @@ export function score(results) {
     medianDelaySeconds: whole.map(({ delay }) => delay).sort((a, b) => a - b)[whole.length >> 1],
     within10sPercent: share(whole, ({ delay }) => delay <= 10),
     falseLostPercent: share(whole, ({ premature, verdict }) => [...premature, verdict].includes('LOST')),
-    wrongPercent: share(whole, ({ verdict, status }) => verdict !== status && verdict !== 'LOST'),
+    wrongPercent: share(whole, ({ verdict, status }) => verdict === (status === 'FAILED' ? 'SUCCESS' : 'FAILED')),
     killedCalledSuccessPercent: share(killed, ({ verdict }) => verdict === 'SUCCESS'),
   };
 }

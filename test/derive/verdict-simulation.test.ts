@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { score, simulate } from './simulated-dagster.js';
 
 const STYLES = ['fixed', 'fixed', 'fixed', 'conditional', 'usual selections', 'any selection'];
-const PIPELINES = Number(process.env.SIMULATED_PIPELINES ?? 120);
+const PIPELINES = Number(process.env.SIMULATED_PIPELINES ?? 240);
 
 test('with 5 earlier runs, under 1% of verdicts are overturned and the median comes within 10 s', {
   timeout: 600_000,

@@ -14,21 +14,19 @@ const runPlan = fc.record({
 });
 
 /** The spans and log records of a few runs, each item as `{ span }` or `{ log }`. */
-export const randomRuns = fc
-  .array(runPlan, { minLength: 1, maxLength: 4 })
-  .map((runs) => [
-    {
-      span: span({
-        scope: 'dagster_otel',
-        name: 'tick',
-        trace: 'tick',
-        attributes: { 'dagster.sensor_name': 'files' },
-      }),
-    },
-    ...runs.flatMap((plan, index) =>
-      (['dagster', 'ticked'].includes(plan.style) ? dagsterRun : pipelineRun)(plan, `run ${index}`, index * 1000),
-    ),
-  ]);
+export const randomRuns = fc.array(runPlan, { minLength: 1, maxLength: 4 }).map((runs) => [
+  {
+    span: span({
+      scope: 'dagster_otel',
+      name: 'tick',
+      trace: 'tick',
+      attributes: { 'dagster.sensor_name': 'files' },
+    }),
+  },
+  ...runs.flatMap((plan, index) =>
+    (['dagster', 'ticked'].includes(plan.style) ? dagsterRun : pipelineRun)(plan, `run ${index}`, index * 1000),
+  ),
+]);
 
 function attemptsOf({ outcome }) {
   return { ok: [undefined], retried: ['flaky', undefined], failed: ['broken'] }[outcome];

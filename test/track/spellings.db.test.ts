@@ -141,6 +141,26 @@ describe('nothing is hidden', () => {
 });
 
 describe('nothing counts twice', () => {
+  const resource = pipeline({ name: 'etl', run_id: 'r1' });
+
+  test('a failed check that arrives before its asset', async () => {
+    await tracking.send([check('not_null', {}, { resource, parent: 'orders', error: 'failed' })]);
+    await tracking.send([asset('orders', {}, { resource })]);
+    expect(tracking.events).toEqual([expect.objectContaining({ type: 'check_failed', asset: 'orders' })]);
+    expect(await rows('owner', `summaries WHERE kind = 'check'`)).toEqual([['orders']]);
+  });
+
+  test('a run span inside its own run', async () => {
+    await tracking.send([
+      run(),
+      span({ name: 'inner', parent: 'run', resource, error: 'handled', attributes: pipeline({ kind: 'run' }) }),
+    ]);
+    expect([await rows('status', 'pipeline_runs'), await rows('step, status', 'pipeline_steps')]).toEqual([
+      [['SUCCESS']],
+      [['inner', 'FAILED']],
+    ]);
+  });
+
   test.each([
     [
       'a step that names the asset inside it',
