@@ -1,5 +1,5 @@
 import type { MessagePort } from 'node:worker_threads';
-import { type Endpoint, transferHandlers } from 'comlink';
+import { type Endpoint, type TransferHandler, transferHandlers } from 'comlink';
 import { messageOf, PermanentError, UserError } from '../model/errors.js';
 
 const ERROR_CLASSES = { PermanentError, UserError, Error };
@@ -20,13 +20,16 @@ export function unpackError({ kind, message, stack }: PackedError): Error {
   return Object.assign(new ERROR_CLASSES[kind](message), { stack });
 }
 
+const standardThrow = transferHandlers.get('throw') as TransferHandler<{ value: unknown }, unknown>;
+
 /** A comlink endpoint over which thrown errors keep their class. */
 export function link(port: MessagePort): Endpoint {
-  const thrown = transferHandlers.get('throw');
   transferHandlers.set('throw', {
-    canHandle: (value): value is { value: unknown } => thrown?.canHandle(value) ?? false,
+    canHandle: standardThrow.canHandle,
     serialize: ({ value }: { value: unknown }) => [packError(value), []],
     deserialize: (packed: PackedError) => {
+      // The handler serves this whole thread, which also hears from the embedded database's, in comlink's own form.
+      if (!('kind' in packed)) return standardThrow.deserialize(packed);
       throw unpackError(packed);
     },
   });

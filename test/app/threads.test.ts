@@ -1,4 +1,4 @@
-import { MessageChannel } from 'node:worker_threads';
+import { MessageChannel, Worker } from 'node:worker_threads';
 import { expose, wrap } from 'comlink';
 import { pino } from 'pino';
 import { expect, onTestFinished, test } from 'vitest';
@@ -12,6 +12,14 @@ test.for([PermanentError, UserError, Error])('%o keeps its class and message bet
   expose(() => Promise.reject(new Kind('the cause')), link(port1));
   const error = await wrap<() => Promise<never>>(link(port2))().catch((thrown) => thrown);
   expect([error.constructor, error.message]).toEqual([Kind, 'the cause']);
+});
+
+test('an error from a thread that uses plain comlink keeps its message', async () => {
+  const { port1, port2 } = new MessageChannel();
+  const code = `require('comlink').expose(() => { throw new Error('the cause') }, require('node:worker_threads').workerData)`;
+  const worker = new Worker(code, { eval: true, workerData: port1, transferList: [port1] });
+  onTestFinished(async () => void (await worker.terminate()));
+  await expect(wrap<() => Promise<never>>(link(port2))()).rejects.toThrow('the cause');
 });
 
 test('closing goes in reverse order, past a step that fails and one that hangs', async () => {
