@@ -17,7 +17,7 @@ export interface Scene {
   stopTimes: number[];
 }
 
-/** Breaks something for at least `holdMs`, and mends it. */
+/** Breaks something for at least `holdMs`, waits until that has been felt, and mends it. */
 export type Fault = (holdMs: number, random: Random) => Promise<void>;
 
 export const DESTINATION_TIMEOUT_MS = 2000;
@@ -27,13 +27,12 @@ export function until(what: string, happened: () => boolean | Promise<boolean>) 
   return vi.waitFor(async () => expect(await happened(), what).toBe(true), { timeout: 120_000, interval: 50 });
 }
 
-/** A fault that no sender felt would prove nothing. */
 function senderIsRefused({ refusals }: Client, cause: string) {
   const before = refusals.length;
   return until(`a sender is told "${cause}"`, () => refusals.slice(before).some((each) => each.includes(cause)));
 }
 
-export function processFaults({ replicas, client, stopTimes }: Scene): Record<string, Fault> {
+export function processFaults({ replicas, stopTimes }: Scene): Record<string, Fault> {
   return {
     async 'runspan killed'(holdMs, random) {
       const replica = random.pick(replicas);
@@ -53,9 +52,11 @@ export function processFaults({ replicas, client, stopTimes }: Scene): Record<st
     },
     async 'disk full'(holdMs, random) {
       const replica = random.pick(replicas);
+      const printed = replica.output().length;
       // With a few pages allowed, a commit can fail halfway.
       await replica.limitFiles(random.pick([0, 8192, 30_000]));
-      await Promise.all([senderIsRefused(client, 'cannot write to the journal'), sleep(holdMs)]);
+      const hasFailed = until('a write fails', () => replica.output().includes('File too large', printed));
+      await Promise.all([hasFailed, sleep(holdMs)]);
       await replica.limitFiles('unlimited');
     },
   };
