@@ -3,6 +3,7 @@ import type { Status } from '../model/status.js';
 import {
   type Expectations,
   failedSteps,
+  HISTORY_RUNS,
   isMapped,
   neighbours,
   reach,
