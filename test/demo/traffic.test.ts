@@ -40,6 +40,6 @@ describe('demo traffic', () => {
       'pipeline.run_id'
     ];
     expect(runReports(live, 'train_recommender').find(isSpan).attributes['pipeline.run_id']).toBe(inProgress);
-    expect(runReports(live, 'stream_orders').filter(isSpan)).toHaveLength(450);
+    expect(runReports(live, 'stream_orders').filter((item) => !isSpan(item))).toHaveLength(150 * 3);
   });
 });
