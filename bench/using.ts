@@ -2,7 +2,8 @@ export interface Stoppable {
   stop(): Promise<unknown>;
 }
 
-const running = new Set<Stoppable>();
+/** Each may be called twice, and then waits for the same stop. */
+const stops = new Set<() => Promise<unknown>>();
 
 /** Lends something that was started, and stops it afterwards. */
 export async function using<Thing extends Stoppable, Result>(
@@ -10,17 +11,17 @@ export async function using<Thing extends Stoppable, Result>(
   use: (thing: Thing) => Promise<Result>,
 ): Promise<Result> {
   const thing = await starting;
-  running.add(thing);
+  let stopping: Promise<unknown> | undefined;
+  const stop = (): Promise<unknown> => (stopping ??= thing.stop().finally(() => stops.delete(stop)));
+  stops.add(stop);
   try {
     return await use(thing);
   } finally {
-    if (running.delete(thing)) await thing.stop();
+    await stop();
   }
 }
 
 /** For an interrupted benchmark: Postgres would outlive it. */
 export async function stopEverything(): Promise<void> {
-  for (const thing of [...running].reverse()) {
-    if (running.delete(thing)) await thing.stop().catch(console.error);
-  }
+  for (const stop of [...stops].reverse()) await stop().catch(console.error);
 }
