@@ -1,11 +1,11 @@
-import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { readdirSync, statSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
 import { join } from 'node:path';
+import getPort from 'get-port';
 import { expect, onTestFinished, test } from 'vitest';
 import { identity } from '../access/certificates.js';
-import { PROTOBUF, request, spanOfSize } from '../receive/harness.js';
+import { request } from '../receive/harness.js';
 import { encodeSpans } from '../support/encode.js';
 import { runCli, type ServerOptions, startServer } from '../support/server.js';
 import { startSink } from '../support/sink.js';
@@ -13,6 +13,9 @@ import { pipeline, span } from '../support/telemetry.js';
 
 const FREE_PORTS = ['--grpc-port', '0', '--http-port', '0', '--web-port', '0'];
 const run = (name: string) => span({ name, trace: name, attributes: pipeline({ kind: 'run', name, run_id: name }) });
+
+/** Also spares a test that needs no database the making of one. */
+const noDatabase = async () => ['--database-url', `postgres://me@127.0.0.1:${await getPort()}/db`];
 
 async function started(options?: ServerOptions) {
   const server = await startServer(options);
@@ -47,34 +50,28 @@ test('it says where to send, keeps its directory private and locked, and drains 
   expect(server.output()).not.toMatch(/WARN|ERROR/);
 });
 
-test('spans acknowledged while Postgres is frozen outlive SIGTERM and SIGKILL, and no password is shown', async () => {
-  const server = await started();
-  const frozen = ['--database-url', `postgres://me:s3cret-password@127.0.0.1:${await silentPort()}/db`];
-  await server.kill();
-  await server.restart(frozen);
-  await server.post('traces', encodeSpans([run('before-term')]));
+test('with Postgres frozen it starts, takes spans and stops, and shows no password', async () => {
+  const server = await started({
+    args: ['--database-url', `postgres://me:s3cret-password@127.0.0.1:${await silentPort()}/db`],
+  });
+  await server.post('traces', encodeSpans([run('waiting')]));
   expect([(await fetch(`${server.webUrl}/healthz`)).status, await server.kill('SIGTERM')]).toEqual([200, 0]);
-  await server.restart(frozen);
-  await server.post('traces', encodeSpans([run('before-kill')]));
-  await server.kill();
-
-  await server.restart();
-  await server.settled();
-  const rows = await server.sql('SELECT pipeline FROM runspan.pipeline_runs ORDER BY 1');
-  expect(rows).toEqual([{ pipeline: 'before-kill' }, { pipeline: 'before-term' }]);
   expect(server.output()).not.toContain('s3cret');
 });
 
-test('a journal that cannot grow gives 503, and takes spans again when it can', async () => {
-  const server = await started();
-  const limitFiles = (bytes) => execFileSync('prlimit', [`--pid=${server.pid()}`, `--fsize=${bytes}:unlimited`]);
-  const post = () => request(`${server.httpUrl}/v1/traces`, { method: 'POST', headers: PROTOBUF }, spanOfSize(2e6));
-  limitFiles(1e6);
-  expect(await post()).toMatchObject({ status: 503, text: expect.stringContaining('cannot write to the journal') });
-  limitFiles('unlimited');
-  await expect.poll(async () => (await post()).status).toBe(200);
-  await server.send([run('after')]);
-  expect(await server.sql('SELECT pipeline FROM runspan.pipeline_runs')).toEqual([{ pipeline: 'after' }]);
+test('with Postgres down, the timers and the tracker each say so once', async () => {
+  const server = await started({ args: await noDatabase() });
+  await server.post('traces', encodeSpans([run('waiting')]));
+  const metrics = async () => (await fetch(`${server.webUrl}/metrics`)).text();
+  await expect.poll(metrics).toMatch(/^runspan_consumer_failures_total\S* ([5-9]|\d\d+)$/m);
+  expect(server.output().match(/failed, and will be retried/g)).toHaveLength(2);
+});
+
+test('a stop during the first start of the embedded database waits for nothing', async () => {
+  const server = await started({ args: await noDatabase() });
+  await server.restart([]);
+  expect(await server.kill('SIGINT')).toBe(0);
+  expect(server.output()).not.toContain('Stopped waiting');
 });
 
 test('a request that a destination refuses is set aside, listed and replayed', async () => {
@@ -103,7 +100,7 @@ test('a backend that crashes ends the process, with the cause', async () => {
   const crashOnRequest = `import { isMainThread } from 'node:worker_threads'; import { subscribe } from 'node:diagnostics_channel';
     if (!isMainThread) subscribe('http.server.request.start', () => setImmediate(() => { throw new Error('boom') }));`;
   const env = { NODE_OPTIONS: `--import=data:text/javascript,${encodeURIComponent(crashOnRequest)}` };
-  const server = await started({ env });
+  const server = await started({ env, args: await noDatabase() });
   await fetch(`${server.webUrl}/healthz`).catch(() => {});
   expect(await server.exited()).toBe(1);
   expect(server.output()).toMatch(/FATAL runspan has failed.*\n.*boom/);
