@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import type { Logger } from 'pino';
 import { Guard } from '../access/guard.js';
 import { listensOnLoopback } from '../access/loopback.js';
@@ -10,12 +11,18 @@ import { startIntake } from './intake.js';
 import { Teardown } from './teardown.js';
 
 const SHORT_TOKEN = 16;
+/**
+ * V8 counts the buffers that requests pass through against the growth it allows a heap, and allows a small heap
+ * little. Left to choose, it marked the whole heap for every 4 MB relayed, which took over a third of the CPU time.
+ */
+const HEAP_GROWTH = '--heap-growing-percent=200';
 
 /**
  * Serves until `stopRequested` resolves or the backend fails, and then closes everything.
  * The limits of the steps of closing add up to under 10 s.
  */
 export async function runServer(config: Config, stopRequested: Promise<unknown>, logger: Logger): Promise<void> {
+  setFlagsFromString(HEAP_GROWTH);
   const guard = new Guard(config);
   const tls = tlsOptions(config.tls);
   warnOfWeakAccess(config, logger);
