@@ -1,14 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
 import type { Logger } from 'pino';
-import { collectDefaultMetrics, type Metric, Registry } from 'prom-client';
+import { collectDefaultMetrics, Registry } from 'prom-client';
 import type { AlertMeasures } from '../model/alert.js';
 import { messageOf } from '../model/errors.js';
 import type { IntakeHealth } from '../model/intake.js';
-import type { KeyedSummary, SummaryKind } from '../model/summary.js';
 import type { Database } from '../store/database.js';
-import { liveSummaries, type PipelineStanding, pipelineStandings, unattachedCount } from '../store/read/standings.js';
+import { type PipelineStanding, pipelineStandings, unattachedCount } from '../store/read/standings.js';
 import { foldSummaryChanges } from '../store/write/summaries.js';
-import type { Family, Labelled, Labels } from './family.js';
+import { Exposition } from './exposition.js';
+import type { Family, Labels } from './family.js';
 import * as health from './health-families.js';
 import {
   ASSET_FAMILIES,
@@ -28,7 +29,7 @@ export interface MetricsSources {
   alertMeasures(): Promise<AlertMeasures>;
 }
 
-interface Stored extends Record<SummaryKind, KeyedSummary[]> {
+interface Stored {
   standings: PipelineStanding[];
   unattached: number;
   alerts: AlertMeasures;
@@ -39,107 +40,79 @@ const DATABASE_PATIENCE_MS = 5000;
 const PROCESS_METRICS = ['cpu_seconds_total', 'resident_memory_bytes', 'start_time_seconds'];
 
 /** Returns the function that answers a scrape. */
-export function createMetrics(sources: MetricsSources): () => Promise<string> {
-  const { settings, logger } = sources;
-  const pipelines = new SeriesOfKind(settings.max_pipelines);
-  const steps = new SeriesOfKind(settings.max_steps);
-  const assets = new SeriesOfKind(settings.max_assets);
-  const checks = new SeriesOfKind(settings.max_checks);
-  const defaults = new Registry();
-  collectDefaultMetrics({ register: defaults, prefix: 'runspan_', eventLoopMonitoringPrecision: 60_000 });
+export function createMetrics({
+  database,
+  settings,
+  logger,
+  intakeHealth,
+  alertMeasures,
+}: MetricsSources): () => Promise<string> {
+  const pipelines = new SeriesOfKind('pipeline', settings.max_pipelines);
+  const pipelineTotals = new Exposition(PIPELINE_TOTALS);
+  const others = [
+    { series: new SeriesOfKind('step', settings.max_steps), exposition: new Exposition(STEP_FAMILIES) },
+    { series: new SeriesOfKind('asset', settings.max_assets), exposition: new Exposition(ASSET_FAMILIES) },
+    { series: new SeriesOfKind('check', settings.max_checks), exposition: new Exposition(CHECK_FAMILIES) },
+  ];
+  const register = new Registry();
+  collectDefaultMetrics({ register, prefix: 'runspan_', eventLoopMonitoringPrecision: 60_000 });
+  // Two readings at once could put an older summary over a newer one.
+  const inTurn = pLimit(1);
+
+  async function readStored(): Promise<Stored> {
+    await foldSummaryChanges(database);
+    const since = new Date(Date.now() - settings.expire_after);
+    const [standings, unattached, alerts] = await Promise.all([
+      pipelineStandings(database, since),
+      unattachedCount(database),
+      alertMeasures(),
+      ...[pipelines, ...others.map(({ series }) => series)].map((series) => series.refresh(database, since)),
+    ]);
+    return { standings, unattached, alerts };
+  }
+
+  function storedText({ standings, alerts }: Stored): string[] {
+    const totals = pipelines.forScrape();
+    const shown = new Set(totals.map(({ labels }) => JSON.stringify(labels)));
+    return [
+      ...pipelineTotals.of(totals),
+      ...textOf(
+        PIPELINE_STANDINGS,
+        standings.filter((each) => shown.has(JSON.stringify(ofPipeline(each)))),
+        ofPipeline,
+      ),
+      ...others.flatMap(({ series, exposition }) => exposition.of(series.forScrape())),
+      ...textOf(health.SCHEDULE_FAMILIES, alerts.pipelines, ofPipeline),
+      ...textOf(health.FRESHNESS_FAMILIES, alerts.assets, ({ asset, environment }) => ({ asset, environment })),
+      ...textOf(health.CHANNEL_FAMILIES, alerts.channels, ({ channel }) => ({ channel })),
+    ];
+  }
 
   return async () => {
-    const reading = readStored(sources).catch((error) => logger.debug(`A scrape had no database: ${messageOf(error)}`));
+    const reading = inTurn(readStored).catch((error) => logger.debug(`A scrape had no database: ${messageOf(error)}`));
     const stored = await Promise.race([reading, sleep(DATABASE_PATIENCE_MS, undefined, { ref: false })]);
-    const intake = await sources.intakeHealth();
-
-    const registry = new Registry();
-    for (const name of PROCESS_METRICS)
-      registry.registerMetric(defaults.getSingleMetric(`runspan_process_${name}`) as Metric);
-    add(
-      registry,
-      health.INTAKE_FAMILIES,
-      labelled([intake], () => ({})),
+    const intake = await intakeHealth();
+    const ofProcess = await Promise.all(
+      PROCESS_METRICS.map((name) => register.getSingleMetricAsString(`runspan_process_${name}`)),
     );
-    add(
-      registry,
-      health.CONSUMER_FAMILIES,
-      labelled(intake.consumers, ({ name }) => ({ consumer: name })),
-    );
-    add(
-      registry,
-      health.DATABASE_FAMILIES,
-      labelled([{ unattached: stored?.unattached }], () => ({})),
-    );
-    if (!stored) return registry.metrics();
-
-    const ofPipeline = ({ pipeline, environment }: { pipeline: string; environment: string }): Labels => ({
-      pipeline,
-      environment,
-    });
-    const totals = pipelines.forScrape(stored.pipeline);
-    const shown = new Set(totals.map(({ labels }) => JSON.stringify(labels)));
-    add(registry, PIPELINE_TOTALS, totals);
-    add(
-      registry,
-      PIPELINE_STANDINGS,
-      labelled(stored.standings, ofPipeline).filter(({ labels }) => shown.has(JSON.stringify(labels))),
-    );
-    add(registry, STEP_FAMILIES, steps.forScrape(stored.step));
-    add(registry, ASSET_FAMILIES, assets.forScrape(stored.asset));
-    add(registry, CHECK_FAMILIES, checks.forScrape(stored.check));
-    add(registry, health.SCHEDULE_FAMILIES, labelled(stored.alerts.pipelines, ofPipeline));
-    add(
-      registry,
-      health.FRESHNESS_FAMILIES,
-      labelled(stored.alerts.assets, ({ asset, environment }) => ({ asset, environment })),
-    );
-    add(
-      registry,
-      health.CHANNEL_FAMILIES,
-      labelled(stored.alerts.channels, ({ channel }) => ({ channel })),
-    );
-    return registry.metrics();
+    return [
+      `${ofProcess.join('\n')}\n`,
+      ...textOf(health.INTAKE_FAMILIES, [intake]),
+      ...textOf(health.CONSUMER_FAMILIES, intake.consumers, ({ name }) => ({ consumer: name })),
+      ...textOf(health.DATABASE_FAMILIES, [{ unattached: stored?.unattached }]),
+      ...(stored ? storedText(stored) : []),
+    ].join('');
   };
 }
 
-async function readStored({ database, settings, alertMeasures }: MetricsSources): Promise<Stored> {
-  await foldSummaryChanges(database);
-  const since = new Date(Date.now() - settings.expire_after);
-  const [pipeline, step, asset, check, standings, unattached, alerts] = await Promise.all([
-    liveSummaries(database, 'pipeline', since),
-    liveSummaries(database, 'step', since),
-    liveSummaries(database, 'asset', since),
-    liveSummaries(database, 'check', since),
-    pipelineStandings(database, since),
-    unattachedCount(database),
-    alertMeasures(),
-  ]);
-  return { pipeline, step, asset, check, standings, unattached, alerts };
+function ofPipeline({ pipeline, environment }: { pipeline: string; environment: string }): Labels {
+  return { pipeline, environment };
 }
 
-function labelled<Subject>(subjects: readonly Subject[], labelsOf: (subject: Subject) => Labels): Labelled<Subject>[] {
-  return subjects.map((subject) => ({ subject, labels: labelsOf(subject) }));
-}
-
-/**
- * The values are already summed, so they are handed to the registry as they are. Its Counter and Gauge would hash
- * every label set again, and can confuse two whose values hold commas.
- */
-function add<Subject>(
-  registry: Registry,
+function textOf<Subject extends object>(
   families: readonly Family<Subject>[],
-  subjects: readonly Labelled<Subject>[],
-): void {
-  for (const { name, type, help, read } of families) {
-    const values: object[] = [];
-    for (const { subject, labels: sharedLabels } of subjects) {
-      const found = read(subject) ?? [];
-      if (typeof found === 'number') values.push({ sharedLabels, value: found });
-      else
-        for (const { labels, value, suffix } of found)
-          values.push({ sharedLabels, labels, value, metricName: suffix && name + suffix });
-    }
-    registry.registerMetric({ name, get: () => ({ name, type, help, values }) } as unknown as Metric);
-  }
+  subjects: readonly Subject[],
+  labelsOf: (subject: Subject) => Labels = () => ({}),
+): string[] {
+  return new Exposition(families).of(subjects.map((subject) => ({ subject, labels: labelsOf(subject) })));
 }

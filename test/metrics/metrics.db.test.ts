@@ -103,8 +103,10 @@ test('pipelines past the cap share an overflow series, and retired ones expire',
   expect(values(capped, 'runs_total', 'success', 'pipeline="(other)"')).toEqual([2]);
   expect(values(capped, 'active_runs')).toHaveLength(1);
 
+  const scrape = replica();
+  expect(values(await scrape(), 'runs_total', 'success')).toEqual([1, 1, 1]);
   await tracking.database.query(`UPDATE runspan.summaries SET heard_at = now() - interval '40 days' WHERE name = 'b'`);
-  expect(values(await replica()(), 'runs_total', 'success')).toEqual([1, 1]);
+  expect(values(await scrape(), 'runs_total', 'success')).toEqual([1, 1]);
 });
 
 test('a name with quotes and line breaks stays one label', async () => {

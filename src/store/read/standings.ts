@@ -15,13 +15,38 @@ export interface PipelineStanding {
   lastSuccessAt: number | null;
 }
 
-/** The summaries heard from since `since`, oldest first, so that a cap always keeps the same ones. */
-export async function liveSummaries(sql: Sql, kind: SummaryKind, since: Date): Promise<KeyedSummary[]> {
-  return sql.query(
-    `SELECT kind, environment, owner, name, summary FROM runspan.summaries WHERE kind = $1 AND heard_at >= $2
-     ORDER BY created_at, environment COLLATE "C", owner COLLATE "C", name COLLATE "C"`,
-    [kind, since],
+export interface LiveSummary extends KeyedSummary {
+  createdAt: number;
+}
+
+export interface SummaryChanges {
+  /** Pass it back to get what changes from now on. */
+  version: string;
+  /** Of all the live summaries, changed or not. */
+  count: number;
+  rows: LiveSummary[];
+}
+
+/**
+ * The summaries heard from since `since` that may have changed after `version`, or all of them. A version is the oldest
+ * transaction that a reading could not see; times and sequence numbers would miss a commit that came out of order.
+ */
+export async function changedSummaries(
+  sql: Sql,
+  kind: SummaryKind,
+  since: Date,
+  version: string | undefined,
+): Promise<SummaryChanges> {
+  const [changes] = await sql.query<SummaryChanges>(
+    `SELECT xid(pg_snapshot_xmin(pg_current_snapshot()))::text AS version, count(*),
+       coalesce(json_agg(json_build_object(
+         'kind', kind, 'environment', environment, 'owner', owner, 'name', name, 'summary', summary,
+         'createdAt', extract(epoch FROM created_at)
+       )) FILTER (WHERE $3::xid IS NULL OR age(xmin) <= age($3::xid)), '[]') AS rows
+     FROM runspan.summaries WHERE kind = $1 AND heard_at >= $2`,
+    [kind, since, version],
   );
+  return changes as SummaryChanges;
 }
 
 /** Read from the runs themselves, since an inferred verdict can be taken back and a summary cannot. */

@@ -1,0 +1,47 @@
+import type { Family, Labelled, Labels, Sample } from './family.js';
+
+// https://prometheus.io/docs/instrumenting/exposition_formats/#text-format-details
+
+const ESCAPES: Record<string, string> = { '\\': '\\\\', '"': '\\"', '\n': '\\n' };
+
+function pairsOf(labels: Labels | undefined): string[] {
+  return Object.entries(labels ?? {}).map(
+    ([name, value]) => `${name}="${value.replace(/[\\"\n]/g, (found) => ESCAPES[found] ?? '')}"`,
+  );
+}
+
+function linesOf<Subject>({ name, read }: Family<Subject>, subject: Subject, shared: string[]): string {
+  const found = read(subject) ?? [];
+  const samples: Sample[] = typeof found === 'number' ? [{ value: found }] : found;
+  const parts = samples.flatMap(({ labels, value, suffix = '' }) => {
+    const pairs = [...shared, ...pairsOf(labels)].join(',');
+    return [name, suffix, pairs && `{${pairs}}`, ' ', value, '\n'];
+  });
+  return parts.join('');
+}
+
+/**
+ * Writes some families for many subjects, and writes again only for a subject that is a new object. prom-client
+ * formats every series at every scrape, which is too slow for 10,000 assets.
+ */
+export class Exposition<Subject extends object> {
+  private readonly written = new WeakMap<Subject, string[]>();
+
+  constructor(private readonly families: readonly Family<Subject>[]) {}
+
+  /** Returns the text in pieces. */
+  of(subjects: readonly Labelled<Subject>[]): string[] {
+    const bySubject = subjects.map(({ subject, labels }) => this.written.get(subject) ?? this.write(subject, labels));
+    return this.families.flatMap(({ name, type, help }, index) => [
+      `# HELP ${name} ${help}\n# TYPE ${name} ${type}\n`,
+      bySubject.map((lines) => lines[index]).join(''),
+    ]);
+  }
+
+  private write(subject: Subject, labels: Labels): string[] {
+    const shared = pairsOf(labels);
+    const lines = this.families.map((family) => linesOf(family, subject, shared));
+    this.written.set(subject, lines);
+    return lines;
+  }
+}
