@@ -9,7 +9,7 @@ from opentelemetry import propagate, trace
 
 @dag(schedule=None)
 def transform():
-    @task.sensor(mode="reschedule", poke_interval=1)
+    @task.sensor(mode="reschedule", poke_interval=30)
     def wait_for_export():
         # Ready at the second look.
         marker = os.path.join(os.environ["AIRFLOW_HOME"], "export-seen")

@@ -1,15 +1,16 @@
 """Runs examples/airflow on the Airflow of this interpreter, in a fresh AIRFLOW_HOME."""
 
 import os
-import signal
 import socket
 import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
+
+import psutil
 
 HOME = Path(os.environ["AIRFLOW_HOME"])
 VERSION = tuple(int(part) for part in version("apache-airflow").split(".")[:2])
@@ -30,13 +31,14 @@ def airflow(*arguments):
 @contextmanager
 def service(*arguments):
     with open(HOME / f"{arguments[0]}.log", "w") as log:
-        process = subprocess.Popen(
-            ["airflow", *arguments], stdout=log, stderr=log, start_new_session=True
-        )
+        process = subprocess.Popen(["airflow", *arguments], stdout=log, stderr=log)
     try:
         yield
     finally:
-        os.killpg(process.pid, signal.SIGKILL)
+        # Not by process group, which Airflow 2's DAG processor leaves.
+        for each in [process, *psutil.Process(process.pid).children(recursive=True)]:
+            with suppress(psutil.NoSuchProcess):
+                each.kill()
         process.wait()
 
 
