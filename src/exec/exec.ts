@@ -1,8 +1,8 @@
 import { messageOf, UserError } from '../model/errors.js';
 import { checksumOfFiles } from './checksum.js';
 import { failure, type Outcome, runChild } from './child.js';
+import { startCounting } from './counting.js';
 import { type DestinationOptions, findDestination } from './destination.js';
-import { JsonLines } from './json-lines.js';
 import { findPlace, type PlaceOptions, placeVariables } from './place.js';
 import type { Subject } from './reporter.js';
 
@@ -33,12 +33,16 @@ export async function exec(file: string, args: string[], options: ExecOptions, a
     throw new UserError('--input belongs on the command that starts the run, not on a step that joins it');
   if (options.skipDuplicate && !options.input) throw new UserError('--skip-duplicate needs --input FILE');
   const destination = findDestination(options, env);
-  const jsonLines = options.counters ? new JsonLines() : undefined;
+  const counting = options.capture ? startCounting(options.counters, env, warn) : undefined;
   const startedAt = Date.now();
 
   const { checksum, instead } = await examineInput(options, place.pipeline ?? '', around);
-  const childEnv = { ...env, ...destination.variables, ...placeVariables(place) };
-  const ended = instead ?? runChild(file, args, { env: childEnv, capture: options.capture, jsonLines, warn });
+  const childEnv = { ...env, ...destination.variables, ...placeVariables(place), ...counting?.variables };
+  const ended =
+    instead ??
+    runChild(file, args, { env: childEnv, capture: options.capture, jsonLines: counting?.jsonLines, warn }).finally(
+      counting?.finish,
+    );
   if (env.OTEL_SDK_DISABLED?.trim().toLowerCase() === 'true') return ended;
 
   const subject: Subject = {
@@ -50,7 +54,7 @@ export async function exec(file: string, args: string[], options: ExecOptions, a
       'process.command_line': [file, ...args].map(quote).join(' '),
       'pipeline.attempt': options.attempt,
       'pipeline.asset': options.asset,
-      ...jsonLines?.attributes(),
+      ...counting?.attributes(),
     }),
   };
   try {

@@ -17,8 +17,13 @@ const LATEST_VALUES: ReadonlyMap<string, string> = new Map([
 
 /** Gathers `pipeline.*` attributes from the lines of a command's output that are JSON objects. */
 export class JsonLines {
-  private readonly counters = new Map<string, number>();
+  readonly counters = new Map<string, number>();
   private readonly latest = new Map<string, string | number>();
+  private readonly onNewCounter: (name: string) => void;
+
+  constructor(onNewCounter: (name: string) => void = () => {}) {
+    this.onNewCounter = onNewCounter;
+  }
 
   /** Returns a reader for one stream. Call it with no chunk at the end, for a last line that has no newline. */
   reader(): (chunk?: Buffer) => void {
@@ -32,8 +37,10 @@ export class JsonLines {
     };
   }
 
-  attributes(): Record<string, string | number> {
-    const counters = [...this.counters].map(([name, total]) => [
+  /** Counters named in `ofSteps` are left out, so that the server sums the steps' last attempts. */
+  attributes(ofSteps: ReadonlyMap<string, number> = new Map()): Record<string, string | number> {
+    const own = [...this.counters].filter(([name]) => !ofSteps.has(name));
+    const counters = own.map(([name, total]) => [
       ROW_COUNTS.has(name) ? `pipeline.${name}` : `pipeline.stats.${name}`,
       total,
     ]);
@@ -51,8 +58,12 @@ export class JsonLines {
 
   private count(name: string, amount: number): void {
     const total = this.counters.get(name);
-    if (total !== undefined || ROW_COUNTS.has(name)) this.counters.set(name, (total ?? 0) + amount);
-    else if (name && this.counters.size < MAX_COUNTERS && !NOT_COUNTERS.test(name)) this.counters.set(name, amount);
+    if (total === undefined) {
+      const wanted = name && this.counters.size < MAX_COUNTERS && !NOT_COUNTERS.test(name);
+      if (!wanted && !ROW_COUNTS.has(name)) return;
+      this.onNewCounter(name);
+    }
+    this.counters.set(name, (total ?? 0) + amount);
   }
 }
 

@@ -1,5 +1,5 @@
 import { spawn } from 'node:child_process';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
@@ -48,6 +48,23 @@ it('makes a tree of nested calls, and counts each row once', async () => {
     { step: 'load', parent_step: null, stats: { rows_written: 5 } },
     { step: 'orders', parent_step: 'load', stats: { rows_written: 5 } },
   ]);
+});
+
+it('counts only the last attempt of a nested step, and no data that a step prints', async () => {
+  writeFileSync(
+    join(cwd, 'retried.sh'),
+    `echo '{"files":2,"rows_written":100}'
+    runspan exec --step all -- sh -c '
+      runspan exec --step load -- sh -c "cat first.json; exit 1"
+      runspan exec --step load -- cat second.json'
+    runspan exec --step dump --no-counters -- echo '{"price":3}'`,
+  );
+  writeFileSync(join(cwd, 'first.json'), '{"rows_written":5,"timeouts":1}\n');
+  writeFileSync(join(cwd, 'second.json'), '{"rows_written":7}\n');
+  await shell('runspan exec --pipeline retried --heartbeat 0.1 -- sh retried.sh 2> retried.log');
+  expect((await rows('runs', 'retried')).map((run) => run.stats)).toEqual([{ files: 2, rows_written: 7 }]);
+  expect((await rows('steps', 'retried'))[0]).toMatchObject({ step: 'all', stats: { rows_written: 7 } });
+  expect(readFileSync(join(cwd, 'retried.log'), 'utf8')).toMatch(/^runspan: rows_written .* 100 printed outside .*\n$/);
 });
 
 it('shows a run in progress, takes a step from elsewhere, and is cancelled by a signal', async () => {

@@ -1,6 +1,6 @@
 import { formatCount, formatDuration } from '../../model/format.js';
 import type { CheckStatus, Status, StatusSource } from '../../model/status.js';
-import { colors, fancy, plain } from './text.js';
+import { colors, fancy, plain, plainLines } from './text.js';
 
 // These give null for an unknown value, which a table shows as a dash.
 type Maybe<Value> = Value | null | undefined;
@@ -67,6 +67,14 @@ export function clock(iso: string): string {
 
 export function text(value: Maybe<string>): string | null {
   return value ? plain(value) : null;
+}
+
+/** An error for a table's cell. Of several lines it is the first, or the one that ends a Python traceback. */
+export function errorLine(error: Maybe<string>): string | null {
+  if (!error) return null;
+  const lines = plainLines(error.trim());
+  const headline = (/^Traceback /m.test(error) ? lines.findLast((line) => /^\S/.test(line)) : lines[0]) ?? '';
+  return lines.length > 1 ? `${headline} ${fancy('…', '...')}` : headline;
 }
 
 export function withEnvironment(name: string, environment: string | null): string {

@@ -29,7 +29,7 @@ function datasetTable(datasets: readonly DatasetRun[]): string[] {
       },
       { title: 'LOAD', cell: (row) => format.text(row.load_strategy ?? row.load_mode), spare: 3 },
       { title: 'WATERMARK', cell: (row) => format.text(row.watermark_value), spare: 2 },
-      { title: 'ERROR', cell: (row) => format.text(row.error), shrinks: true, paint: colors.red, spare: 1 },
+      { title: 'ERROR', cell: (row) => format.errorLine(row.error), shrinks: true, paint: colors.red, spare: 1 },
     ],
     datasets,
   );

@@ -38,7 +38,7 @@ const COLUMNS: readonly Column<Run>[] = [
   { title: 'DURATION', cell: elapsed, right: true, spare: 1 },
   { title: 'STEPS', cell: (run) => format.count(run.total_steps), right: true, spare: 4 },
   { title: 'ROWS', cell: (run) => format.count(run.total_rows), right: true, spare: 3 },
-  { title: 'ERROR', cell: (run) => format.text(run.error), shrinks: true, paint: colors.red, spare: 2 },
+  { title: 'ERROR', cell: (run) => format.errorLine(run.error), shrinks: true, paint: colors.red, spare: 2 },
 ];
 
 export function runTable(runs: readonly Run[], without: readonly string[] = []): string[] {
