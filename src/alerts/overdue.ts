@@ -18,6 +18,7 @@ import { formatInstant } from './text.js';
 function deservesAlert(context: AlertContext, target: Target, horizon: number): boolean {
   const { lastAt, watchedSince, alertedAt } = target.state;
   if (target.overdueMs === 0 || watchedSince === null) return false;
+  if (!alertedAt && target.dueAt > watchedSince.getTime()) return true;
   const rule = target.kind === 'pipeline' ? context.pipelines.ruleFor(target) : {};
   if (alertedAt && horizon - alertedAt.getTime() < (repetitionOf(context, rule)?.intervalMs ?? 0)) return false;
   return horizon > target.due(lastAt?.getTime(), (alertedAt ?? watchedSince).getTime()) + target.graceMs;

@@ -72,6 +72,14 @@ test('replayed history shows as overdue, and alerts only from its next due time'
   expect(titles(await rig.reach(2.1 * HOUR))).toEqual(['old missed its schedule', 'old/table is stale']);
 });
 
+test('what is on time when its rule is first applied is told as soon as it is overdue', async () => {
+  const settings = { pipelines: { ageing: { schedule: '26h', grace: '10m' } }, assets: { aged: { freshness: '26h' } } };
+  await begin(settings, run('ageing', '1', { start: -25 * HOUR, ...load('aged') }));
+  expect(await rig.reach(0.9 * HOUR)).toEqual([]);
+  expect(titles(await rig.reach(1.2 * HOUR))).toEqual(['ageing missed its schedule', 'aged is stale']);
+  expect(await rig.reach(3 * HOUR)).toEqual([]);
+});
+
 test('a new schedule does not judge the time before it', async () => {
   await begin({ pipelines: { moved: { schedule: '24h' } } }, run('moved', '1', { start: 0 }));
   rig.reconfigure({ notifications: { webhook: { url: rig.hook.url } }, pipelines: { moved: hourly } });
