@@ -99,10 +99,12 @@ export function address(news: News, route: Route, links: Links, told: readonly A
       home,
     },
   };
+  // A recovery is news, even if it comes with a check that fails as it did before.
+  const mayWait = route.readByPeople && !alert.events.includes('recovery');
   return {
     channel: route.name,
     alert,
     detail: gistOf(alert),
-    repetition: route.readByPeople ? lead.repetition : undefined,
+    repetition: mayWait ? lead.repetition : undefined,
   };
 }

@@ -117,6 +117,16 @@ test('repeats wait for the interval and come as one; a recovery ends the wait', 
   expect(headers(slack).slice(2)).toEqual(['❌ repeats failed', '✅ repeats recovered', '❌ repeats failed']);
 });
 
+test('a check that keeps failing does not hold back the news of a recovery', async () => {
+  const slack = await useSlack({ repeat_interval: '1h' });
+  const inside = [{ kind: 'check', name: 'unique', asset: 'users', error: 'duplicates' }];
+  await rig.tell(run('mended', '1', { start: -100, inside }));
+  await rig.tell(failed('mended', 2, -90));
+  await rig.tell(run('mended', '3', { start: -80, inside }));
+  expect(slack.texts()).toHaveLength(3);
+  expect(slack.texts()[2]).toContain('first success since it began to fail');
+});
+
 test('by default, a pipeline that fails every five minutes is told hourly after the first quarter', async () => {
   const slack = await useSlack();
   for (let id = 0; id < 17; id++) {
