@@ -1,11 +1,11 @@
 import { z } from 'zod';
 import { ALERT_EVENTS, type AlertEvent } from '../../model/alert.js';
+import { oneOrList, requestHeaders } from '../../model/setting-schemas.js';
 
 const OPT_IN: readonly AlertEvent[] = ['success', 'step_failure', 'anomaly'];
 
-/** A list that may be written as its only item. */
 export function oneOrMore<Item extends z.ZodType>(item: Item): z.ZodType<z.output<Item>[]> {
-  return z.preprocess((value) => (Array.isArray(value) ? value : [value]), z.array(item).min(1));
+  return oneOrList(z.array(item).min(1));
 }
 
 export const patterns = oneOrMore(z.string().min(1));
@@ -50,14 +50,6 @@ export const webhookSettings = z.strictObject({
   ...routing,
   url: webUrl,
   secret: z.string().min(1).optional(),
-  headers: z
-    .record(
-      z.string().regex(/^[\w-]+$/),
-      z
-        .string()
-        .trim()
-        .regex(/^[ -~]*$/, 'expected one line of ASCII'),
-    )
-    .default({}),
+  headers: requestHeaders.default({}),
 });
 export type WebhookSettings = z.output<typeof webhookSettings>;
