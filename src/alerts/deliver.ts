@@ -15,7 +15,7 @@ const LEASE_MS = 3 * SEND_TIMEOUT_MS;
 /** Starts the journal's backoff, which is in tenths of a second, at about two seconds. */
 const BACKOFF_HEAD_START = 5;
 const LONGEST_BACKOFF_MS = 5 * 60_000;
-export const PATIENCE_MS = 24 * 60 * 60_000;
+export const GIVE_UP_AFTER_MS = 24 * 60 * 60_000;
 
 /** The alerts for the next message. */
 function choose(waiting: Waiting[], allowance: number): Waiting[] {
@@ -70,7 +70,7 @@ export async function deliverNext(context: AlertContext, channel: Channel): Prom
     },
   );
   if (result.error) logger.warn({ channel: name, outcome: result.outcome }, `alert delivery: ${result.error}`);
-  const attempt = { ...result, ids: chosen.map((alert) => alert.id), patienceMs: PATIENCE_MS };
+  const attempt = { ...result, ids: chosen.map((alert) => alert.id), patienceMs: GIVE_UP_AFTER_MS };
   context.unrecorded.set(name, [lease, attempt]);
   await record(context, name);
   return result.outcome !== 'retry';

@@ -10,7 +10,7 @@ import { type RunRow, readLongRunning, readRuns } from '../store/alerts/runs.js'
 import type { Sql, Transaction } from '../store/database.js';
 import { type AlertContext, channelNames, lazyLineage } from './context.js';
 import { isRunningOver, judgeRun, type Round } from './judge-run.js';
-import { keyOf } from './rules.js';
+import { keyOf } from './key.js';
 
 /** A run's last spans often come from several processes, a moment apart. */
 const SETTLE_MS = 2000;
@@ -18,7 +18,7 @@ const LOOK_AGAIN_MS = 15_000;
 const RUNS_A_ROUND = 100;
 
 /** How long a failure inside a run waits for a retry, or for the run to end so that one message tells it all. */
-const PATIENCE_MS: Record<RunEvent['type'], number> = {
+const RIPE_AFTER_MS: Record<RunEvent['type'], number> = {
   step_failed: 60_000,
   check_failed: 5 * 60_000,
   run_finished: Infinity,
@@ -59,7 +59,7 @@ async function judgeEntries(context: AlertContext, sql: Sql, watch: Watch, entri
     const ripe = new Set<RunEvent['type']>();
     for (const { id, type, ageMs } of byRun.get(run.runId) ?? []) {
       // A verdict that has been withdrawn is not raised again if it returns, so its entry waits for the next.
-      if (isFinal(run.status) || ageMs >= PATIENCE_MS[type]) ripe.add(type);
+      if (isFinal(run.status) || ageMs >= RIPE_AFTER_MS[type]) ripe.add(type);
       else postponed.add(id);
     }
     if (ripe.size === 0) continue;

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { digest } from '../model/digest.js';
 import { formatDuration } from '../model/format.js';
 import { isFinal } from '../model/status.js';
 import type { Watch } from '../model/watch.js';
@@ -7,9 +7,9 @@ import { type NodeRow, type RunRow, readNodes } from '../store/alerts/runs.js';
 import type { Sql } from '../store/database.js';
 import { type AlertContext, repetitionOf } from './context.js';
 import { deadlineAfter } from './deadlines.js';
+import { keyOf } from './key.js';
 import type { Lineage } from './lineage.js';
 import { address, type Finding, type News } from './news.js';
-import { keyOf } from './rules.js';
 import { findRunAnomalies } from './run-anomalies.js';
 import { durationOf, failedChecks, failedWork, tellRunStory } from './run-story.js';
 import type { PipelineRule } from './settings.js';
@@ -52,9 +52,7 @@ function findFailedParts(context: AlertContext, run: RunRow, nodes: NodeRow[], s
   // The same parts failing run after run are one topic; another part failing is news.
   function about(event: Finding['event'], parts: NodeRow[]): Finding {
     const names = parts.map((part) => keyOf(part.asset, part.name)).sort();
-    const topic = createHash('sha256')
-      .update(keyOf(run.pipeline, run.environment, event, names))
-      .digest('base64');
+    const topic = String(digest(keyOf(run.pipeline, run.environment, event, names)));
     return { event, repetition: repetition && { ...repetition, topic } };
   }
   const findings: Finding[] = [];

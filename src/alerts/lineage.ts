@@ -1,7 +1,7 @@
 import { append } from '../model/collections.js';
 import { reachable } from '../model/graph.js';
 import type { CataloguedAsset } from '../store/alerts/history.js';
-import { keyOf } from './rules.js';
+import { keyOf } from './key.js';
 
 export interface Lineage {
   /** The assets that the pipeline was the last to write. */

@@ -1,3 +1,4 @@
+import { keyOf } from './key.js';
 import { isPlainName, matcher } from './patterns.js';
 
 export interface Place {
@@ -12,10 +13,6 @@ export interface Rulebook<Rule> {
   ruleFor(place: Place): Partial<Rule>;
   /** The known places, and those that the rules name outright but that have sent nothing yet. */
   withNamed(known: readonly Place[]): Place[];
-}
-
-export function keyOf(...parts: unknown[]): string {
-  return JSON.stringify(parts);
 }
 
 export function createRulebook<Rule extends { environments?: string[] }>(rules: Record<string, Rule>): Rulebook<Rule> {

@@ -7,7 +7,7 @@ import { registerChannels } from '../store/alerts/channels.js';
 import { sweepOutbox } from '../store/alerts/outbox.js';
 import type { Transaction } from '../store/database.js';
 import { type AlertOptions, channelNames, createContext } from './context.js';
-import { deliverNext, PATIENCE_MS } from './deliver.js';
+import { deliverNext, GIVE_UP_AFTER_MS } from './deliver.js';
 import { judgeInbox, noteEvents } from './inbox.js';
 import { judgeOverdue } from './overdue.js';
 import { alertRoutes } from './routes.js';
@@ -45,7 +45,9 @@ export function startAlerts(options: AlertOptions): Alerts {
     return repeat(name, POLL_MS, work, logger);
   }
 
-  const stops = [repeat('alert upkeep', SWEEP_MS, () => sweepOutbox(database, names, PATIENCE_MS, KEEP_MS), logger)];
+  const stops = [
+    repeat('alert upkeep', SWEEP_MS, () => sweepOutbox(database, names, GIVE_UP_AFTER_MS, KEEP_MS), logger),
+  ];
   if (channels.length > 0) stops.push(drain('alert rules', () => judgeInbox(context)));
   for (const channel of channels) stops.push(drain(`alerts to ${channel.name}`, () => deliverNext(context, channel)));
   if (pipelines.all.length + assets.all.length > 0) {

@@ -4,8 +4,8 @@ import { endTopic } from '../store/alerts/outbox.js';
 import { type RunRow, readStreak } from '../store/alerts/runs.js';
 import type { Sql } from '../store/database.js';
 import { type AlertContext, repetitionOf } from './context.js';
+import { keyOf } from './key.js';
 import type { Finding } from './news.js';
-import { keyOf } from './rules.js';
 
 /** The open incidents, by `keyOf(pipeline, environment)`. Judging a run keeps this and the database in step. */
 export type Incidents = Map<string, Incident>;

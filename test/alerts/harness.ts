@@ -12,8 +12,8 @@ import { EPOCH, pipeline, span } from '../support/telemetry.js';
 import { startTestTracking } from '../support/tracking.js';
 import { startReceiver } from './stand-ins.js';
 
-export const parseSettings = (settings) => z.strictObject(alertSettings).parse(settings);
-export const links = { home: () => 'http://localhost:4380', trace: (id) => `http://localhost:16686/trace/${id}` };
+const parseSettings = (settings) => z.strictObject(alertSettings).parse(settings);
+const links = { home: () => 'http://localhost:4380', trace: (id) => `http://localhost:16686/trace/${id}` };
 export const EVERYTHING = [...ALERT_EVENTS];
 
 /** A time for the span builders, so many seconds from when the test file began. */
@@ -53,7 +53,7 @@ export function run(name, id, { start = -10, took = 5, error, environment, insid
 }
 
 /** Makes `seconds` pass for the inbox, the outbox and the channels, by moving their times back. */
-export async function skipTime(database, seconds) {
+async function skipTime(database, seconds) {
   const back = (...columns) => columns.map((column) => `${column} = ${column} - interval '${seconds} s'`).join(', ');
   await database.query(`
     WITH inbox AS (UPDATE runspan.alert_inbox SET ${back('raised_at', 'due_at')}),

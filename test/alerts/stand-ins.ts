@@ -44,7 +44,7 @@ function breaksLimits(block) {
 }
 
 /** All that a person would read in a Slack message. */
-export function slackText({ json }) {
+function slackText({ json }) {
   return json.blocks.flatMap((block) => textsOf(block).map((item) => item.text)).join('\n');
 }
 
