@@ -1,3 +1,5 @@
+import { median, quantile } from '../model/statistics.js';
+
 export type Measure = 'duration' | 'rows';
 
 export interface Observation {
@@ -28,16 +30,6 @@ const SCALES: Record<Measure, { offset: number; leastChange: number }> = {
 
 /** Predicts the point at an index from those before it. */
 type Model = (points: readonly Observation[], index: number) => number | undefined;
-
-function quantile(values: readonly number[], fraction: number): number {
-  const sorted = values.toSorted((a, b) => a - b);
-  const place = (sorted.length - 1) * fraction;
-  return ((sorted[Math.floor(place)] ?? Number.NaN) + (sorted[Math.ceil(place)] ?? Number.NaN)) / 2;
-}
-
-function median(values: readonly number[]): number {
-  return quantile(values, 0.5);
-}
 
 function likeRecentRuns(count: number): Model {
   return (points, index) =>

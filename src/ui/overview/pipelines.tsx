@@ -2,6 +2,7 @@ import type { ReactNode } from 'react';
 import { Link } from 'wouter';
 import type { Pipeline } from '../../model/api/overview.js';
 import { formatDuration } from '../../model/format.js';
+import { median } from '../../model/statistics.js';
 import { usePages } from '../data/api.js';
 import { pipelineHref, useParams } from '../data/url.js';
 import { Change } from '../parts/change.js';
@@ -59,13 +60,9 @@ function successDurations({ recent_runs }: Pipeline): number[] {
   );
 }
 
-function median(values: number[]): number | undefined {
-  return values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
-}
-
 function Median({ pipeline }: { pipeline: Pipeline }): ReactNode {
-  const seconds = median(successDurations(pipeline));
-  return seconds === undefined ? <None /> : formatDuration(seconds);
+  const durations = successDurations(pipeline);
+  return durations.length === 0 ? <None /> : formatDuration(median(durations));
 }
 
 function LastSuccess({ pipeline }: { pipeline: Pipeline }): ReactNode {
