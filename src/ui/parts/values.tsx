@@ -1,6 +1,7 @@
 import type { ReactNode } from 'react';
 import { Link } from 'wouter';
 import { formatCount, formatDuration } from '../../model/format.js';
+import { shortId } from '../../model/uuid.js';
 import { useNow } from '../data/clock.js';
 import { runHref } from '../data/url.js';
 import type { AnyStatus } from './status.js';
@@ -74,10 +75,6 @@ export function Score({ value }: { value: number | null | undefined }): ReactNod
 
 export function Environment({ name }: { name: string | null }): ReactNode {
   return name && <span className="tag">{name}</span>;
-}
-
-export function shortId(runId: string): string {
-  return /^[0-9a-f]{8}-[0-9a-f-]{27}$/i.test(runId) ? runId.slice(0, 8) : runId;
 }
 
 export function RunLink({ runId }: { runId: string }): ReactNode {

@@ -2,12 +2,13 @@ import type { ReactNode } from 'react';
 import { Link } from 'wouter';
 import type { RunDetail } from '../../model/api/run-detail.js';
 import { formatCount } from '../../model/format.js';
+import { shortId } from '../../model/uuid.js';
 import { usePages } from '../data/api.js';
 import { pipelineHref } from '../data/url.js';
 import { CopyButton } from '../parts/buttons.js';
 import { Facts } from '../parts/page.js';
 import { RunStrip, STRIP_RUNS } from '../parts/run-strip.js';
-import { Duration, Progress, RunLink, shortId, Time } from '../parts/values.js';
+import { Duration, Progress, RunLink, Time } from '../parts/values.js';
 import { counterFacts } from './counters.js';
 import { Problems, Section, SpanDetails, TraceLink } from './span-details.js';
 
