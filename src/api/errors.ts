@@ -3,7 +3,7 @@ import { hasZodFastifySchemaValidationErrors } from 'fastify-type-provider-zod';
 import { Ambiguous } from '../model/api/errors.js';
 import { messageOf, UserError } from '../model/errors.js';
 import type { Sql } from '../store/database.js';
-import { findDatabaseError } from '../store/read/reachable.js';
+import { findDatabaseError } from '../store/read/database-error.js';
 
 const DATABASE_DOWN = 'the database is not available; spans are still accepted, and will be stored when it is back';
 

@@ -3,9 +3,9 @@ import { describe, expect, test } from 'vitest';
 import { criticalPath } from '../../src/api/analysis/critical-path.js';
 import { diffRuns } from '../../src/api/analysis/diff.js';
 import { findRelatives, runGraph } from '../../src/api/analysis/lineage.js';
-import { nodeId, parseNodeId } from '../../src/api/analysis/node-id.js';
 import { buildTree } from '../../src/api/analysis/tree.js';
 import { renderGraph } from '../../src/cli/print/graph.js';
+import { nodeId, parseNodeId } from '../../src/model/api/node-id.js';
 
 const time = (seconds) => (seconds === undefined ? null : new Date(seconds * 1000).toISOString());
 

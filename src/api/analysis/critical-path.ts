@@ -1,5 +1,5 @@
+import { nodeId } from '../../model/api/node-id.js';
 import type { Edge, RunDetail, TreeNode } from '../../model/api/run-detail.js';
-import { nodeId } from './node-id.js';
 
 interface Step {
   name: string;

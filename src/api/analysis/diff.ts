@@ -1,7 +1,7 @@
 import type { DiffReply, DiffSide, NodeChange } from '../../model/api/diff.js';
+import { nodeId } from '../../model/api/node-id.js';
 import type { TreeNode } from '../../model/api/run-detail.js';
 import { foldMapped } from '../../model/node.js';
-import { nodeId } from './node-id.js';
 
 // Durations always differ a little.
 const NOTABLE_RATIO = 1.5;

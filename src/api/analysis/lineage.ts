@@ -1,9 +1,9 @@
 import type { Graph, GraphNode, LineageQuery } from '../../model/api/lineage.js';
+import { nodeId } from '../../model/api/node-id.js';
 import type { Edge, TreeNode } from '../../model/api/run-detail.js';
 import { groupBy } from '../../model/collections.js';
 import { reachable } from '../../model/graph.js';
 import type { AssetInputs, StoredAsset } from '../../store/read/assets.js';
-import { nodeId } from './node-id.js';
 
 type Link = Graph['edges'][number];
 

@@ -1,9 +1,9 @@
+import { nodeId } from '../../model/api/node-id.js';
 import type { TreeNode } from '../../model/api/run-detail.js';
 import { isoTime } from '../../model/api/time.js';
 import { groupBy } from '../../model/collections.js';
 import type { StoredNode } from '../../store/read/nodes.js';
 import { toQuality } from './datasets.js';
-import { nodeId } from './node-id.js';
 
 function compare<Value extends string | number>(a: Value, b: Value): number {
   return Number(a > b) - Number(a < b);

@@ -1,7 +1,7 @@
 import type { IntakeStatus, SetAsideRow } from '../../model/api/doctor.js';
 import { isoTime } from '../../model/api/time.js';
 import type { ConsumerHealth, IntakeControl, IntakeHealth, Tally } from '../../model/intake.js';
-import { findDatabaseError } from '../../store/read/reachable.js';
+import { findDatabaseError } from '../../store/read/database-error.js';
 import { readArrivals } from '../../store/read/senders.js';
 import { advise } from '../analysis/advice.js';
 import type { Handlers } from '../context.js';

@@ -1,4 +1,5 @@
 import { NotFound } from '../../model/api/errors.js';
+import { parseNodeId } from '../../model/api/node-id.js';
 import { traceUrl } from '../../model/trace-url.js';
 import type { Sql } from '../../store/database.js';
 import { listBatchEvents, listLogs, summariseBatches } from '../../store/read/annexes.js';
@@ -9,7 +10,6 @@ import { deleteRuns } from '../../store/upkeep/delete-runs.js';
 import { criticalPath } from '../analysis/critical-path.js';
 import { diffRuns } from '../analysis/diff.js';
 import { runGraph } from '../analysis/lineage.js';
-import { parseNodeId } from '../analysis/node-id.js';
 import { buildTree } from '../analysis/tree.js';
 import type { Handlers } from '../context.js';
 

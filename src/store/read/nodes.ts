@@ -1,3 +1,4 @@
+import type { NodeKey } from '../../model/api/node-id.js';
 import type { Edge, NodeDetailReply } from '../../model/api/run-detail.js';
 import type { Counters } from '../../model/fact.js';
 import type { NodeDetail, RunNode } from '../../model/node.js';
@@ -25,8 +26,6 @@ export interface StoredNode {
 }
 
 export type NodeOfRun = StoredNode & { run_id: string };
-export type NodeKey = Pick<StoredNode, 'kind' | 'name' | 'asset'>;
-
 export const NODE_COLUMNS: Fragment = sql`kind, name, step, asset, status, status_source, attempts, started_at,
   finished_at, duration, watermark, error, stats, detail::jsonb - 'exception' AS detail`;
 

@@ -1,4 +1,5 @@
 import { navigate, useSearch } from 'wouter/use-browser-location';
+import { nodeId } from '../../model/api/node-id.js';
 
 /** A null or undefined value is left out of the URL. */
 export type Params = Record<string, string | null | undefined>;
@@ -15,7 +16,7 @@ export function runHref(runId: string, params?: Params): string {
 }
 
 export function stepHref(runId: string, step: string): string {
-  return runHref(runId, { node: `step:${step}` });
+  return runHref(runId, { node: nodeId('step', step) });
 }
 
 // An empty environment means "none named", and an absent one means "any".

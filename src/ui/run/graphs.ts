@@ -1,3 +1,4 @@
+import { nodeId } from '../../model/api/node-id.js';
 import type { RunDetail, TreeNode } from '../../model/api/run-detail.js';
 import { groupBy } from '../../model/collections.js';
 import { formatCount, formatDuration, plural } from '../../model/format.js';
@@ -14,7 +15,7 @@ export interface RunGraph {
 }
 
 export function itemId(step: string): string {
-  return `step:${foldMapped(step)}`;
+  return nodeId('step', foldMapped(step));
 }
 
 /** The run's assets, and which of them each was built from. */

@@ -1,5 +1,6 @@
 import type { ReactNode } from 'react';
 import { Link } from 'wouter';
+import { nodeId } from '../../model/api/node-id.js';
 import type { LogEntry } from '../../model/api/run-detail.js';
 import { usePages } from '../data/api.js';
 import { hereWith, useParams } from '../data/url.js';
@@ -14,7 +15,7 @@ const SEVERITY = { info: 9, warn: 13, error: 17 };
 const COLUMNS: Column<LogEntry>[] = [
   { title: 'Time', cell: ({ ts }) => <Time at={ts} precise /> },
   { title: 'Level', cell: ({ level, severity }) => <span className={`level toned ${toneOf(severity)}`}>{level}</span> },
-  { title: 'Step', cell: ({ step }) => step && <Link href={hereWith({ node: `step:${step}` })}>{step}</Link> },
+  { title: 'Step', cell: ({ step }) => step && <Link href={hereWith({ node: nodeId('step', step) })}>{step}</Link> },
   {
     title: 'Message',
     kind: 'wrap',

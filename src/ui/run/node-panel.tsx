@@ -1,6 +1,7 @@
 import { X } from 'lucide-react';
 import { type ReactNode, useEffect } from 'react';
 import { Link } from 'wouter';
+import { nodeId } from '../../model/api/node-id.js';
 import type { RunDetail, TreeNode } from '../../model/api/run-detail.js';
 import { groupBy } from '../../model/collections.js';
 import { formatCount } from '../../model/format.js';
@@ -53,7 +54,7 @@ export function NodePanel({ detail, branch }: { detail: RunDetail; branch: Branc
       <Steps title="Needed by" steps={downstream} />
       <Problems problems={node.problems} />
       {!isFold && (
-        <Span runId={run.run_id} nodeId={node.id}>
+        <Span runId={run.run_id} id={node.id}>
           {isStep && (
             <Link className="button" href={hereWith({ tab: 'logs', step: node.name })}>
               Its logs
@@ -125,7 +126,7 @@ function Steps({ title, steps }: { title: string; steps: { step: string; runId?:
       <ul className="chips">
         {steps.slice(0, MOST_LISTED).map(({ step, runId }) => (
           <li key={`${runId} ${step}`}>
-            <Link href={runId ? stepHref(runId, step) : hereWith({ node: `step:${step}` })}>
+            <Link href={runId ? stepHref(runId, step) : hereWith({ node: nodeId('step', step) })}>
               {step}
               {runId && ' (another run)'}
             </Link>
@@ -138,8 +139,8 @@ function Steps({ title, steps }: { title: string; steps: { step: string; runId?:
 }
 
 /** What the run's reply leaves out to stay small, then the links to other views. */
-function Span({ runId, nodeId, children }: { runId: string; nodeId: string; children: ReactNode }): ReactNode {
-  const span = useApi('/runs/:run/nodes/:node', { run: runId, node: nodeId });
+function Span({ runId, id, children }: { runId: string; id: string; children: ReactNode }): ReactNode {
+  const span = useApi('/runs/:run/nodes/:node', { run: runId, node: id });
   return (
     <>
       <div className="panel-links">

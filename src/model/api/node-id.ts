@@ -1,4 +1,10 @@
-import type { NodeKey } from '../../store/read/nodes.js';
+import type { RunNode } from '../node.js';
+
+export interface NodeKey {
+  kind: RunNode['kind'];
+  name: string;
+  asset: string | null;
+}
 
 // Two assets may each have a check of the same name, so a check's id holds its asset, with no colon left in it.
 
