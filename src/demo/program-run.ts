@@ -1,9 +1,10 @@
 import type { Attributes } from '@opentelemetry/api';
+import { SEVERITY } from '../model/telemetry.js';
 import type { OutgoingLog, OutgoingSpan, Source } from '../send/outgoing.js';
 import type { Chance } from './chance.js';
 import { describeFailure, type Failure, raised } from './failure.js';
 import { type Item, SECOND } from './schedule.js';
-import { type Asset, ERROR, type Program, type Task } from './task.js';
+import type { Asset, Program, Task } from './task.js';
 
 interface Run {
   source: Source;
@@ -117,7 +118,8 @@ function sendMessages(run: Run, work: Work): void {
   logs.forEach(([severity, body], index) => {
     sendLog(run, work.spanId, timeAt(work, (index + 0.5) / logs.length), {}, { severity, body });
   });
-  if (failure) sendLog(run, work.spanId, work.end - 1, {}, { severity: ERROR, body: describeFailure(failure) });
+  if (failure)
+    sendLog(run, work.spanId, work.end - 1, {}, { severity: SEVERITY.error, body: describeFailure(failure) });
 }
 
 function sendBatches(run: Run, work: Work, step: Attributes): void {

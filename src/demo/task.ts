@@ -50,10 +50,6 @@ export interface Program {
   tasks: Task[];
 }
 
-export const INFO = 9;
-export const WARN = 13;
-export const ERROR = 17;
-
 /** A check that passes unless there is a `problem`. */
 export function check(name: string, problem: string | false = false, status: CheckStatus = 'FAIL'): Check {
   return problem ? { name, status, message: problem } : { name, status: 'PASS' };

@@ -47,6 +47,9 @@ export interface Span extends SpanRef {
   links: readonly SpanLink[];
 }
 
+/** The lowest OTLP severity number of each level. */
+export const SEVERITY = { info: 9, warn: 13, error: 17 } as const;
+
 export interface LogRecord {
   origin: Origin;
   /** Undefined unless both ids are valid. */

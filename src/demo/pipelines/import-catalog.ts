@@ -1,7 +1,8 @@
+import { SEVERITY } from '../../model/telemetry.js';
 import { sha256 } from '../chance.js';
 import { programRun } from '../program-run.js';
 import { HOUR, MINUTE, type Schedule } from '../schedule.js';
-import { check, INFO, type Task } from '../task.js';
+import { check, type Task } from '../task.js';
 
 /** Loads a supplier's file. Every third one repeats the file before it, and is skipped. */
 export const importCatalog: Schedule = {
@@ -33,7 +34,7 @@ export const importCatalog: Schedule = {
       checks: [check('sku_is_unique'), check('image_is_present', '214 products have no image', 'WARN')],
     };
     const tasks: Task[] = [
-      { name: 'download', seconds: chance.around(8), logs: [[INFO, 'Fetched catalog.csv']] },
+      { name: 'download', seconds: chance.around(8), logs: [[SEVERITY.info, 'Fetched catalog.csv']] },
       { name: 'parse', after: ['download'], seconds: chance.around(13), attributes: { 'pipeline.rows_read': rows } },
       { name: 'replace', after: ['parse'], seconds: chance.around(19), asset },
     ];

@@ -1,7 +1,8 @@
+import { SEVERITY } from '../../model/telemetry.js';
 import type { Failure } from '../failure.js';
 import { programRun } from '../program-run.js';
 import { HOUR, MINUTE, type Schedule, SECOND, type Slot, trafficAt } from '../schedule.js';
-import { type Asset, type Check, check, INFO, type Task, WARN } from '../task.js';
+import { type Asset, type Check, check, type Task } from '../task.js';
 
 const DEADLOCK: Failure = {
   type: 'psycopg.errors.DeadlockDetected',
@@ -39,7 +40,7 @@ function tasks(slot: Slot): Task[] {
     name: `read_${table}`,
     seconds: chance.around(3 + rows / 900),
     attributes: { 'pipeline.rows_read': rows },
-    logs: [[INFO, `Read ${rows} changed rows from shop_db.${table}`]],
+    logs: [[SEVERITY.info, `Read ${rows} changed rows from shop_db.${table}`]],
   });
   const loadOrders: Task = {
     name: 'load_orders',
@@ -47,7 +48,7 @@ function tasks(slot: Slot): Task[] {
     seconds: chance.around(4 + orders / 500),
     batches: { eventType: 'upsert', rows: orders - rejected, size: 5000 },
     failure: index % 19 === 0 ? DEADLOCK : undefined,
-    logs: [[INFO, 'Merging into raw.orders on order_id']],
+    logs: [[SEVERITY.info, 'Merging into raw.orders on order_id']],
     asset: incremental('raw/orders', 'orders', orders - rejected, slot, [
       check('order_id_is_unique'),
       check('amount_is_positive', index % 13 === 0 && '3 orders have a negative amount'),
@@ -70,7 +71,7 @@ function tasks(slot: Slot): Task[] {
       after: ['extract'],
       seconds: chance.around(6),
       attributes: { 'pipeline.stats.rejected': rejected },
-      logs: rejected > 0 ? [[WARN, `Set aside ${rejected} orders with an unknown currency`]] : [],
+      logs: rejected > 0 ? [[SEVERITY.warn, `Set aside ${rejected} orders with an unknown currency`]] : [],
     },
     { name: 'load', after: ['validate'], seconds: 0.2, tasks: [loadCustomers, loadOrders] },
     { name: 'analyze_tables', after: ['load'], seconds: chance.around(4) },

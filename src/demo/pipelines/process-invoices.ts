@@ -1,6 +1,7 @@
+import { SEVERITY } from '../../model/telemetry.js';
 import { programRun } from '../program-run.js';
 import { dueAt, HOUR, MINUTE, type Schedule, SECOND } from '../schedule.js';
-import { type Task, WARN } from '../task.js';
+import type { Task } from '../task.js';
 
 /**
  * Takes each invoice through three stages. A few fail on the way, and a few wait for approval. Now and then the
@@ -29,7 +30,7 @@ export const processInvoices: Schedule = {
         after: ['receive'],
         seconds: chance.around(ids.length * 2.5),
         attributes: { 'pipeline.stats.unreadable': unreadable.length },
-        logs: unreadable.map((id) => [WARN, `${id} is encrypted, so no text was extracted`]),
+        logs: unreadable.map((id) => [SEVERITY.warn, `${id} is encrypted, so no text was extracted`]),
         records: [
           { ids: readable, status: 'SUCCESS', attributes: { 'pipeline.metadata.engine': 'tesseract' } },
           { ids: unreadable, status: 'FAILED', attributes: { 'pipeline.metadata.reason': 'The PDF is encrypted' } },

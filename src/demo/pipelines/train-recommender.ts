@@ -1,6 +1,7 @@
+import { SEVERITY } from '../../model/telemetry.js';
 import { programRun } from '../program-run.js';
 import { HOUR, type Schedule } from '../schedule.js';
-import { check, INFO, type Task } from '../task.js';
+import { check, type Task } from '../task.js';
 
 /** Each run outlasts its period by a few minutes, so one is always in progress. */
 export const trainRecommender: Schedule = {
@@ -18,7 +19,7 @@ export const trainRecommender: Schedule = {
         after: ['build_features', 'embed_products'],
         seconds: 12_000 + chance.around(600),
         batches: { eventType: 'epoch', rows: pairs, size: Math.ceil(pairs / 12) },
-        logs: [0.412, 0.287, 0.241, 0.229].map((loss) => [INFO, `Validation loss ${loss}`]),
+        logs: [0.412, 0.287, 0.241, 0.229].map((loss) => [SEVERITY.info, `Validation loss ${loss}`]),
       },
       {
         name: 'score_customers',

@@ -2,15 +2,13 @@ import type { ReactNode } from 'react';
 import { Link } from 'wouter';
 import { nodeId } from '../../model/api/node-id.js';
 import type { LogEntry } from '../../model/api/run-detail.js';
+import { SEVERITY } from '../../model/telemetry.js';
 import { usePages } from '../data/api.js';
 import { hereWith, useParams } from '../data/url.js';
 import { ChoiceFilter, TextFilter } from '../parts/filters.js';
 import { Attributes } from '../parts/page.js';
 import { type Column, PagedTable } from '../parts/table.js';
 import { Time } from '../parts/values.js';
-
-/** OTLP severity numbers. */
-const SEVERITY = { info: 9, warn: 13, error: 17 };
 
 const COLUMNS: Column<LogEntry>[] = [
   { title: 'Time', cell: ({ ts }) => <Time at={ts} precise /> },
