@@ -2,11 +2,11 @@ import { choice, choices, type Layout } from './dashboard.js';
 import { AGO, ASSET_LINK, COUNT, LONG_TEXT, PERCENT, RUN_LINK, SECONDS, STATUS } from './fields.js';
 import { chart, table } from './panels.js';
 import {
+  chosen,
   ENVIRONMENTS,
   IN_ENVIRONMENTS,
   latestTime,
   latestValue,
-  quoted,
   sql,
   sqlSeries,
   withEnvironment,
@@ -17,7 +17,7 @@ function known(kind: 'asset' | 'check'): string {
 }
 
 function history(kind: 'asset' | 'quality'): string {
-  return `runspan.nodes WHERE kind = '${kind}' AND name = ANY (ARRAY[${quoted('asset')}]::text[]) AND ${IN_ENVIRONMENTS}
+  return `runspan.nodes WHERE kind = '${kind}' AND name = ANY (${chosen('asset')}) AND ${IN_ENVIRONMENTS}
     AND $__timeFilter(finished_at)`;
 }
 

@@ -1,15 +1,13 @@
 import type { Findings, Sender, Unattached } from '../../model/api/doctor.js';
 import type { Sql } from '../database.js';
 import { select, sql } from './query.js';
+import { unattachedCount } from './standings.js';
 
 /** Who has sent what, and what of it found no run. */
 export async function readArrivals(database: Sql): Promise<Pick<Findings, 'has_runs' | 'senders' | 'unattached'>> {
-  const [[totals], senders, items] = await Promise.all([
-    select<{ has_runs: boolean; unattached: number }>(
-      database,
-      sql`SELECT EXISTS (SELECT FROM runspan.runs) AS has_runs,
-        (SELECT sum(unattached_count) FROM runspan.fact_groups WHERE unattached_count > 0) AS unattached`,
-    ),
+  const [[totals], count, senders, items] = await Promise.all([
+    select<{ has_runs: boolean }>(database, sql`SELECT EXISTS (SELECT FROM runspan.runs) AS has_runs`),
+    unattachedCount(database),
     select<Sender>(
       database,
       sql`SELECT signal, service, scope, nullif(convention, '') AS convention, count, heard_at, last_problem
@@ -24,5 +22,5 @@ export async function readArrivals(database: Sql): Promise<Pick<Findings, 'has_r
         ORDER BY heard_at DESC LIMIT 20`,
     ),
   ]);
-  return { has_runs: totals?.has_runs ?? false, senders, unattached: { count: totals?.unattached ?? 0, items } };
+  return { has_runs: totals?.has_runs ?? false, senders, unattached: { count, items } };
 }

@@ -7,16 +7,14 @@ import { EnvironmentFilter, Filters, PipelineFilter, TextFilter } from '../parts
 import { Page } from '../parts/page.js';
 import { StatusText } from '../parts/status.js';
 import { type Column, PagedTable } from '../parts/table.js';
-import { Amount, Duration, Environment, None, Score } from '../parts/values.js';
+import { Amount, Duration, Named, None, Score } from '../parts/values.js';
 import { Freshness } from './freshness.js';
 
 const COLUMNS: Column<Asset>[] = [
   {
     title: 'Asset',
     cell: ({ asset, environment }) => (
-      <span className="named">
-        <Link href={assetHref(asset, environment)}>{asset}</Link> <Environment name={environment} />
-      </span>
+      <Named name={asset} href={assetHref(asset, environment)} environment={environment} />
     ),
   },
   {

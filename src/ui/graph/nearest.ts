@@ -1,3 +1,4 @@
+import { reachable } from '../../model/graph.js';
 import type { Arrow } from './layout.js';
 
 // Layout time grows faster than a graph does, and nobody can read more than this at once.
@@ -11,10 +12,6 @@ export function drawable<Node extends { id: string }>(nodes: Node[], arrows: Arr
   const neighbours = new Map(nodes.map(({ id }): [string, string[]] => [id, []]));
   for (const { from, to } of arrows) neighbours.get(to)?.push(from);
   for (const { from, to } of arrows) neighbours.get(from)?.push(to);
-  const near = new Set([focus]);
-  // Iterating a Set reaches what is added meanwhile, which makes this a breadth-first search.
-  for (const id of near) {
-    for (const next of neighbours.get(id) ?? []) if (near.size < NEIGHBOURHOOD) near.add(next);
-  }
+  const near = new Set(reachable([focus], (id) => neighbours.get(id)).slice(0, NEIGHBOURHOOD));
   return nodes.filter(({ id }) => near.has(id));
 }

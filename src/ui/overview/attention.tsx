@@ -1,12 +1,11 @@
 import { CircleCheck, ClockAlert, Hourglass } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
-import { Link } from 'wouter';
 import type { OverviewReply } from '../../model/api/overview.js';
 import { formatDuration } from '../../model/format.js';
 import { assetHref, pipelineHref, runHref } from '../data/url.js';
 import { Card } from '../parts/page.js';
 import { InferredMark, isInferred, StatusIcon, statusLabel } from '../parts/status.js';
-import { Ago, Duration, Environment, Progress, Time } from '../parts/values.js';
+import { Ago, Duration, Named, Progress, Time } from '../parts/values.js';
 
 const SHOWN_AT_FIRST = 6;
 
@@ -47,9 +46,7 @@ function Entries({ title, entries }: { title: string; entries: Entry[] }): React
             <span className="entry-state">
               {entry.icon} {entry.state}
             </span>
-            <span className="named">
-              <Link href={entry.href}>{entry.name}</Link> <Environment name={entry.environment} />
-            </span>
+            <Named name={entry.name} href={entry.href} environment={entry.environment} />
             <span className="entry-detail">{entry.detail}</span>
             <span className="muted">{entry.time}</span>
           </li>

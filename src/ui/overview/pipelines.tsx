@@ -1,5 +1,4 @@
 import type { ReactNode } from 'react';
-import { Link } from 'wouter';
 import type { Pipeline } from '../../model/api/overview.js';
 import { formatDuration } from '../../model/format.js';
 import { median } from '../../model/statistics.js';
@@ -11,15 +10,13 @@ import { Card } from '../parts/page.js';
 import { RunStrip, STRIP_RUNS } from '../parts/run-strip.js';
 import { StatusText } from '../parts/status.js';
 import { type Column, PagedTable } from '../parts/table.js';
-import { Ago, Environment, None } from '../parts/values.js';
+import { Ago, Named, None } from '../parts/values.js';
 
 const COLUMNS: Column<Pipeline>[] = [
   {
     title: 'Pipeline',
     cell: ({ pipeline, environment }) => (
-      <span className="named">
-        <Link href={pipelineHref(pipeline, environment)}>{pipeline}</Link> <Environment name={environment} />
-      </span>
+      <Named name={pipeline} href={pipelineHref(pipeline, environment)} environment={environment} />
     ),
   },
   {

@@ -77,6 +77,21 @@ export function Environment({ name }: { name: string | null }): ReactNode {
   return name && <span className="tag">{name}</span>;
 }
 
+interface NamedProps {
+  name: string;
+  href: string;
+  environment: string | null;
+}
+
+/** A link to something, and the environment that it is in. */
+export function Named({ name, href, environment }: NamedProps): ReactNode {
+  return (
+    <span className="named">
+      <Link href={href}>{name}</Link> <Environment name={environment} />
+    </span>
+  );
+}
+
 export function RunLink({ runId }: { runId: string }): ReactNode {
   return (
     <Link href={runHref(runId)} className="mono run-link" title={runId}>

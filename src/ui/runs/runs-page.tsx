@@ -7,17 +7,13 @@ import { EnvironmentFilter, Filters, PipelineFilter, StatusFilter, TextFilter, T
 import { Page } from '../parts/page.js';
 import { StatusText } from '../parts/status.js';
 import { type Column, PagedTable } from '../parts/table.js';
-import { Amount, Duration, Environment, RunLink, Time } from '../parts/values.js';
+import { Amount, Duration, Named, RunLink, Time } from '../parts/values.js';
 
 const COLUMNS: Column<Run>[] = [
   { title: 'Status', cell: (run) => <StatusText status={run.status} source={run.status_source} /> },
   {
     title: 'Pipeline',
-    cell: (run) => (
-      <span className="named">
-        <Link href={runHref(run.run_id)}>{run.pipeline}</Link> <Environment name={run.environment} />
-      </span>
-    ),
+    cell: (run) => <Named name={run.pipeline} href={runHref(run.run_id)} environment={run.environment} />,
   },
   { title: 'Run', cell: (run) => <RunLink runId={run.run_id} /> },
   { title: 'Started', cell: (run) => <Time at={run.started_at} /> },
