@@ -5,7 +5,7 @@ export const PROMETHEUS: DataSourceRef = { type: 'prometheus', uid: 'runspan-pro
 
 export type Query = { refId: string; datasource: DataSourceRef } & Record<string, unknown>;
 
-export function sql(text: string, refId = 'A'): Query & { rawSql: string } {
+export function sql(text: string, refId: string = 'A'): Query & { rawSql: string } {
   const rawSql = text.trim().replace(/\n +/g, '\n');
   return { refId, datasource: POSTGRES, editorMode: 'code', rawQuery: true, format: 'table', rawSql };
 }
@@ -15,7 +15,7 @@ export function sqlSeries(text: string): Query {
   return { ...sql(text), format: 'time_series' };
 }
 
-export function promSeries(expr: string, legendFormat: string, refId = 'A'): Query {
+export function promSeries(expr: string, legendFormat: string, refId: string = 'A'): Query {
   return { refId, datasource: PROMETHEUS, editorMode: 'code', expr, legendFormat, range: true };
 }
 

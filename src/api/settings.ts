@@ -5,5 +5,3 @@ export const traceUrlSetting = z
   .string()
   .regex(/^https?:\/\//, 'must start with http:// or https://')
   .includes('{trace_id}', { error: 'must contain {trace_id}' });
-
-export const apiSettings = { trace_url: traceUrlSetting.optional() };

@@ -59,7 +59,7 @@ function newNode(kind: TrackedNode['kind'], name: string, parent: SpanRef | unde
 }
 
 // OpenTelemetry's own parser takes longer to load than most commands take to start.
-function parseTraceparent(text = ''): SpanRef | undefined {
+function parseTraceparent(text: string = ''): SpanRef | undefined {
   const [, traceId, spanId] =
     /^[\da-f]{2}-(?!0+-)([\da-f]{32})-(?!0+-)([\da-f]{16})-/.exec(text.trim().toLowerCase()) ?? [];
   return traceId && spanId ? { traceId, spanId } : undefined;

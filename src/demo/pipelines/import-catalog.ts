@@ -1,7 +1,7 @@
 import { SEVERITY } from '../../model/telemetry.js';
 import { sha256 } from '../chance.js';
 import { programRun } from '../program-run.js';
-import { HOUR, MINUTE, type Schedule } from '../schedule.js';
+import { HOUR, type Item, MINUTE, type Schedule, type Slot } from '../schedule.js';
 import { check, type Task } from '../task.js';
 
 /** Loads a supplier's file. Every third one repeats the file before it, and is skipped. */
@@ -10,7 +10,7 @@ export const importCatalog: Schedule = {
   every: 6 * HOUR,
   offset: 50 * MINUTE,
   holdBack: 2 * MINUTE,
-  run({ start, index, chance }) {
+  run({ start, index, chance }: Slot): Item[] {
     const isDuplicate = index % 3 === 0;
     const checksum = { 'pipeline.input_checksum': sha256(`catalog/${isDuplicate ? index - 1 : index}`).slice(0, 32) };
     const program = { name: 'import_catalog', environment: 'production' };

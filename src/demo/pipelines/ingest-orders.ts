@@ -1,7 +1,7 @@
 import { SEVERITY } from '../../model/telemetry.js';
 import type { Failure } from '../failure.js';
 import { programRun } from '../program-run.js';
-import { HOUR, MINUTE, type Schedule, SECOND, type Slot, trafficAt } from '../schedule.js';
+import { HOUR, type Item, MINUTE, type Schedule, SECOND, type Slot, trafficAt } from '../schedule.js';
 import { type Asset, type Check, check, type Task } from '../task.js';
 
 const DEADLOCK: Failure = {
@@ -93,7 +93,7 @@ export const streamOrders: Schedule = {
   name: 'stream_orders',
   every: 20 * SECOND,
   offset: 0,
-  run(slot) {
+  run(slot: Slot): Item[] {
     const { chance } = slot;
     const rows = chance.count(90 * trafficAt(slot.start));
     const poll = { name: 'poll', seconds: chance.around(3), attributes: { 'pipeline.rows_read': rows } };

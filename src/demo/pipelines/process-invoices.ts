@@ -1,6 +1,6 @@
 import { SEVERITY } from '../../model/telemetry.js';
 import { programRun } from '../program-run.js';
-import { dueAt, HOUR, MINUTE, type Schedule, SECOND } from '../schedule.js';
+import { dueAt, HOUR, type Item, MINUTE, type Schedule, SECOND, type Slot } from '../schedule.js';
 import type { Task } from '../task.js';
 
 /**
@@ -12,7 +12,7 @@ export const processInvoices: Schedule = {
   every: 4 * HOUR,
   offset: 10 * MINUTE,
   holdBack: 5 * MINUTE,
-  run({ start, index, chance }) {
+  run({ start, index, chance }: Slot): Item[] {
     const ids = Array.from({ length: chance.count(40) }, (_, serial) => `INV-${index}-${100 + serial}`);
     const unreadable = ids.filter(() => chance.happens(0.04));
     const readable = ids.filter((id) => !unreadable.includes(id));

@@ -1,5 +1,5 @@
 import { dagsterRun } from '../dagster-run.js';
-import { HOUR, MINUTE, type Schedule } from '../schedule.js';
+import { HOUR, type Item, MINUTE, type Schedule, type Slot } from '../schedule.js';
 
 /** A Dagster job whose launcher is not traced. */
 export const refreshDashboards: Schedule = {
@@ -7,7 +7,7 @@ export const refreshDashboards: Schedule = {
   every: 4 * HOUR,
   offset: 45 * MINUTE,
   holdBack: 3 * MINUTE,
-  run({ start, chance }) {
+  run({ start, chance }: Slot): Item[] {
     const extract = {
       'pipeline.asset': 'bi/revenue_extract',
       'pipeline.rows_written': chance.count(8760),

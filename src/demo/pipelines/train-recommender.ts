@@ -1,6 +1,6 @@
 import { SEVERITY } from '../../model/telemetry.js';
 import { programRun } from '../program-run.js';
-import { HOUR, type Schedule } from '../schedule.js';
+import { HOUR, type Item, type Schedule, type Slot } from '../schedule.js';
 import { check, type Task } from '../task.js';
 
 /** Each run outlasts its period by a few minutes, so one is always in progress. */
@@ -8,7 +8,7 @@ export const trainRecommender: Schedule = {
   name: 'train_recommender',
   every: 4 * HOUR,
   offset: 2 * HOUR,
-  run({ start, chance }) {
+  run({ start, chance }: Slot): Item[] {
     const pairs = chance.count(2_400_000);
     const features = { name: 'ml/features', rows: pairs, inputs: ['marts/fct_orders', 'raw/products'] };
     const tasks: Task[] = [

@@ -37,7 +37,6 @@ export const assetsQuery = z.strictObject({
 export type AssetsQuery = z.infer<typeof assetsQuery>;
 
 export const assetsReply = z.object({ assets: z.array(asset).describe('By name'), next_cursor: nextCursor });
-export type AssetsReply = z.infer<typeof assetsReply>;
 
 /** One asset in one run. */
 export const datasetRun = z.object({
@@ -99,4 +98,3 @@ export const assetHistoryReply = z.object({
   loads: z.array(datasetRun).describe('Finished loads, newest first'),
   next_cursor: nextCursor,
 });
-export type AssetHistoryReply = z.infer<typeof assetHistoryReply>;

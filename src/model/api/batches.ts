@@ -38,4 +38,3 @@ export const batchEventsReply = z.object({
   events: z.array(batchEvent).describe('Oldest first'),
   next_cursor: nextCursor,
 });
-export type BatchEventsReply = z.infer<typeof batchEventsReply>;

@@ -36,7 +36,7 @@ export function repeatable<Item extends z.ZodType>(
   return z.preprocess((value: z.input<Item> | z.input<Item>[]) => [value].flat(), z.array(item).max(100));
 }
 
-export function limitInput(usual: number, most = 1000): z.ZodDefault<z.ZodCoercedNumber<number>> {
+export function limitInput(usual: number, most: number = 1000): z.ZodDefault<z.ZodCoercedNumber<number>> {
   const expected = `expected a whole number from 1 to ${most}`;
   return z.coerce.number<number>(expected).int().min(1).max(most).default(usual);
 }

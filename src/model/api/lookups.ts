@@ -18,7 +18,6 @@ export const processedReply = z.object({
   processed: z.boolean(),
   run: runBrief.nullable().describe('The latest successful run that processed the input'),
 });
-export type ProcessedReply = z.infer<typeof processedReply>;
 
 export const watermarkQuery = z.strictObject({ asset: nameInput, environment: exactEnvironment });
 
@@ -27,4 +26,3 @@ export const watermarkReply = z.object({
   state: incrementalState.nullable(),
   other_environments: z.array(z.string()).describe('Where there is no watermark, the environments that have the asset'),
 });
-export type WatermarkReply = z.infer<typeof watermarkReply>;

@@ -11,16 +11,14 @@ import {
 } from './common.js';
 import { run, runBrief } from './runs.js';
 
-export const latePipeline = z.object({ pipeline: z.string(), environment, due_at: time });
-export type LatePipeline = z.infer<typeof latePipeline>;
+const latePipeline = z.object({ pipeline: z.string(), environment, due_at: time });
 
-export const staleAsset = z.object({
+const staleAsset = z.object({
   asset: z.string(),
   environment,
   last_success_at: time.nullable(),
   freshness_seconds: z.number(),
 });
-export type StaleAsset = z.infer<typeof staleAsset>;
 
 export const overdue = z.object({ late: z.array(latePipeline), stale: z.array(staleAsset) });
 export type Overdue = z.infer<typeof overdue>;
@@ -59,4 +57,3 @@ export const pipeline = z.object({
 export type Pipeline = z.infer<typeof pipeline>;
 
 export const pipelinesReply = z.object({ pipelines: z.array(pipeline).describe('By name'), next_cursor: nextCursor });
-export type PipelinesReply = z.infer<typeof pipelinesReply>;

@@ -31,7 +31,6 @@ export const recordFilter = z.strictObject({
 export type RecordFilter = z.infer<typeof recordFilter>;
 
 export const recordsQuery = recordFilter.extend({ limit: limitInput(100, 10_000), cursor: cursorInput });
-export type RecordsQuery = z.infer<typeof recordsQuery>;
 
 export const trackedRecord = z.object({
   pipeline: z.string(),
@@ -50,7 +49,6 @@ export const trackedRecord = z.object({
 export type TrackedRecord = z.infer<typeof trackedRecord>;
 
 export const recordsReply = z.object({ records: z.array(trackedRecord), next_cursor: nextCursor });
-export type RecordsReply = z.infer<typeof recordsReply>;
 
 export const recordCountsReply = z.object({
   counts: z.array(z.object({ pipeline: z.string(), environment, stage: z.string(), status, count: z.number() })),

@@ -23,7 +23,7 @@ export const quality = z.object({
 });
 export type Quality = z.infer<typeof quality>;
 
-export const attempt = z.object({
+const attempt = z.object({
   status: nodeStatus,
   started_at: time.nullable(),
   finished_at: time.nullable(),
@@ -115,4 +115,3 @@ export const logEntry = z.object({
 export type LogEntry = z.infer<typeof logEntry>;
 
 export const logsReply = z.object({ logs: z.array(logEntry).describe('Oldest first'), next_cursor: nextCursor });
-export type LogsReply = z.infer<typeof logsReply>;

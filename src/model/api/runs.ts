@@ -67,7 +67,6 @@ export const runsQuery = z.strictObject({
 export type RunsQuery = z.infer<typeof runsQuery>;
 
 export const runsReply = z.object({ runs: z.array(run).describe('Newest first'), next_cursor: nextCursor });
-export type RunsReply = z.infer<typeof runsReply>;
 
 export const deleteBody = z
   .strictObject({
@@ -76,7 +75,6 @@ export const deleteBody = z
     dry_run: z.boolean().default(false),
   })
   .refine((body) => (body.runs === undefined) !== (body.before === undefined), 'give either runs or before');
-export type DeleteBody = z.infer<typeof deleteBody>;
 
 export const deleteReply = z.object({
   dry_run: z.boolean(),
