@@ -39,8 +39,6 @@ export class BackendThread {
     const workerData: BackendWorkerData = { config, backendPort: this.#channel.port2, intakePort: toIntake.port2 };
     const worker = new Worker(packageFile('dist/src/app/backend-worker.js'), {
       workerData,
-      // A batch's facts live until it commits. Room for them to die young saves copying them.
-      resourceLimits: { maxYoungGenerationSizeMb: 96 },
       transferList: [workerData.backendPort, workerData.intakePort],
     });
     const ended = new Promise<Error>((resolve) => {

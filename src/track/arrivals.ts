@@ -4,18 +4,21 @@ import { getOrCreate } from '../model/collections.js';
 import { digest } from '../model/digest.js';
 import type { AnchorFact, Annex, BatchEvent, Fact, Finding, LogLine, RecordMark } from '../model/fact.js';
 import type { Anchored } from '../store/write/annexes.js';
-import type { WrittenFact } from './derivation.js';
 
 /** What has arrived for one trace and run. */
 export interface Parcel {
   traceId: string | undefined;
   runId: string | undefined;
-  facts: WrittenFact[];
+  facts: Fact[];
   logLines: Anchored<LogLine>[];
   batchEvents: Anchored<BatchEvent>[];
   recordMarks: Anchored<RecordMark>[];
   /** When the latest was received, in milliseconds. */
   heardAt: number;
+}
+
+export function keysOf({ traceId, runId }: Parcel): string[] {
+  return [traceId, runId].filter((key) => key !== undefined);
 }
 
 interface AnchorSpan {
@@ -35,13 +38,13 @@ export class Arrivals {
 
   add(finding: Finding, heardAt: number): void {
     if (finding.kind === 'annex') this.addAnnex(finding, heardAt);
-    else this.parcelFor(finding, heardAt).facts.push(written(finding));
+    else this.parcelFor(finding, heardAt).facts.push(finding);
   }
 
   /** Call once, when all has been added. */
   parcels(): Parcel[] {
     for (const { anchor, parcel, first, last } of this.anchors.values()) {
-      for (const at of new Set([first, last])) parcel.facts.push(written({ ...anchor, at }));
+      for (const at of new Set([first, last])) parcel.facts.push({ ...anchor, at });
     }
     return [...this.byKeys.values()];
   }
@@ -87,8 +90,4 @@ export class Arrivals {
     else if (item.kind === 'batch') parcel.batchEvents.push({ anchor, item });
     else parcel.recordMarks.push({ anchor, item });
   }
-}
-
-function written(fact: Fact): WrittenFact {
-  return { fact, line: JSON.stringify(fact), isStored: false };
 }

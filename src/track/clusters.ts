@@ -1,9 +1,7 @@
 import type { Transaction } from '../store/database.js';
 import { type GroupHead, loadFacts, lockGroupsOf, type StoredFacts } from '../store/write/groups.js';
 import { lockRunsOf, type StoredRun } from '../store/write/runs.js';
-import type { Parcel } from './arrivals.js';
-import { type Derivation, derive } from './derivation.js';
-import { eachInTurn } from './in-turn.js';
+import { keysOf, type Parcel } from './arrivals.js';
 
 export interface LockedGroup {
   head: GroupHead;
@@ -17,8 +15,6 @@ export interface Cluster {
   keys: string[];
   parcels: Parcel[];
   groups: LockedGroup[];
-  /** Undefined when the new facts are only stored, to be derived later. */
-  derivation: Derivation | undefined;
 }
 
 /**
@@ -38,14 +34,15 @@ export function isTooLarge(cluster: Cluster): boolean {
   return cluster.parcels.length > 0 && total > MAX_GROUP_FACTS;
 }
 
-function canWait(cluster: Cluster): boolean {
+/** Whether the new facts are only stored, to be derived later. */
+export function canWait(cluster: Cluster): boolean {
   const [group, another] = cluster.groups;
   if (group === undefined || another || cluster.parcels.length === 0) return false;
   const { factCount, underivedCount } = group.head;
   return factCount > ALWAYS_DERIVED && underivedCount + newFactCount(cluster) < (factCount - underivedCount) / 2;
 }
 
-/** Joins parcels with the stored groups they belong to, locks those, and derives what must be derived now. */
+/** Joins parcels with the stored groups they belong to, and locks those. */
 export class Clusters {
   readonly all = new Set<Cluster>();
   /** Traces and runs that are already stored. */
@@ -55,62 +52,54 @@ export class Clusters {
 
   constructor(private readonly transaction: Transaction) {}
 
-  async resolve(parcels: readonly Parcel[], locked: readonly GroupHead[]): Promise<void> {
+  async gather(parcels: readonly Parcel[], locked: readonly GroupHead[]): Promise<void> {
     const [traceIds, runIds] = [new Set<string>(), new Set<string>()];
     for (const parcel of parcels) {
       if (parcel.traceId) traceIds.add(parcel.traceId);
       if (parcel.runId) runIds.add(parcel.runId);
-      this.join([parcel.traceId, parcel.runId].filter((key) => key !== undefined)).parcels.push(parcel);
+      this.join(keysOf(parcel)).parcels.push(parcel);
     }
     for (const head of locked) this.addGroup([], head);
     await this.lookUp([...traceIds], [...runIds]);
+  }
 
-    // A run's id can take its pipeline from one span and the rest from another, so deriving may lead to more groups.
-    for (let found = await this.deriveAll(); found.length > 0; found = await this.deriveAll())
-      await this.lookUp([], found);
+  /** Whether the run is known to belong to this cluster and no other. */
+  holds(cluster: Cluster, runId: string): boolean {
+    return this.byKey.get(runId) === cluster;
+  }
+
+  /**
+   * A run's id can take its pipeline from one span and the rest from another, so deriving may name runs that were not
+   * looked up. Returns whether any of them turns out to be held elsewhere, so that deriving must start over.
+   */
+  async claim(found: readonly [Cluster, runId: string][]): Promise<boolean> {
+    const [clusters, stored] = [this.all.size, this.storedKeys.size];
+    for (const [{ keys }, runId] of found) this.join([...keys.slice(0, 1), runId]);
+    await this.lookUp(
+      [],
+      found.map(([, runId]) => runId),
+    );
+    return this.all.size !== clusters || this.storedKeys.size !== stored;
   }
 
   private async lookUp(traceIds: string[], runIds: string[]): Promise<void> {
-    if (traceIds.length + runIds.length === 0) return;
-    for (const { key, group } of await lockGroupsOf(this.transaction, traceIds, runIds)) {
+    const owners = traceIds.length + runIds.length > 0 ? await lockGroupsOf(this.transaction, traceIds, runIds) : [];
+    for (const { key, group } of owners) {
       this.storedKeys.add(key);
       if (group) this.addGroup([key], group);
       else this.sealedRuns.add(key);
     }
+    const due = [...this.all].filter(
+      (cluster) => cluster.groups.length > 0 && !canWait(cluster) && !isTooLarge(cluster),
+    );
+    await this.load(due.flatMap(({ groups }) => groups).filter(({ facts }) => facts === undefined));
   }
 
   private addGroup(keys: string[], head: GroupHead): void {
     const groupKey = `#${head.id}`;
     const isNew = !this.byKey.has(groupKey);
     const cluster = this.join([...keys, groupKey]);
-    if (!isNew) return;
-    cluster.groups.push({ head, facts: undefined, runs: [] });
-    cluster.derivation = undefined;
-  }
-
-  /** Returns the ids of derived runs that have not been looked up. */
-  private async deriveAll(): Promise<string[]> {
-    const due = [...this.all].filter((cluster) => !cluster.derivation && !canWait(cluster) && !isTooLarge(cluster));
-    await this.load(due.flatMap(({ groups }) => groups).filter(({ facts }) => facts === undefined));
-    await eachInTurn(due, (cluster) => {
-      const chunks = cluster.groups.flatMap(({ facts }) => facts?.chunks ?? []);
-      cluster.derivation = derive(
-        chunks,
-        cluster.parcels.flatMap(({ facts }) => facts),
-      );
-    });
-
-    const found: string[] = [];
-    for (const { keys, groups, derivation } of due.map((cluster) => ({ ...cluster }))) {
-      const own = new Set(groups.flatMap(({ runs }) => runs.map(({ runId }) => runId)));
-      for (const { run } of derivation?.group.runs ?? []) {
-        const [key = run.runId] = keys;
-        if (own.has(run.runId) || this.byKey.get(run.runId) === this.byKey.get(key)) continue;
-        this.join([key, run.runId]);
-        found.push(run.runId);
-      }
-    }
-    return found;
+    if (isNew) cluster.groups.push({ head, facts: undefined, runs: [] });
   }
 
   private async load(groups: LockedGroup[]): Promise<void> {
@@ -127,7 +116,7 @@ export class Clusters {
     const holders = [...new Set(keys.flatMap((key) => this.byKey.get(key) ?? []))].sort(
       (a, b) => b.keys.length - a.keys.length,
     );
-    const cluster = holders[0] ?? { keys: [], parcels: [], groups: [], derivation: undefined };
+    const cluster = holders[0] ?? { keys: [], parcels: [], groups: [] };
     const take = (key: string): void => {
       if (this.byKey.get(key) !== cluster) cluster.keys.push(key);
       this.byKey.set(key, cluster);
@@ -136,7 +125,6 @@ export class Clusters {
       other.keys.forEach(take);
       for (const parcel of other.parcels) cluster.parcels.push(parcel);
       for (const group of other.groups) cluster.groups.push(group);
-      cluster.derivation = undefined;
       this.all.delete(other);
     }
     keys.forEach(take);

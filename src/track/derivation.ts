@@ -4,7 +4,7 @@ import { compareText } from '../model/collections.js';
 import { PermanentError } from '../model/errors.js';
 import type { Fact } from '../model/fact.js';
 
-export interface WrittenFact {
+interface WrittenFact {
   fact: Fact;
   /** The fact as JSON: what is stored, and what tells a repeated fact. */
   line: string;
@@ -20,11 +20,11 @@ export interface Derivation {
 }
 
 /** Derives a group from its stored chunks and its new facts. Many small chunks are replaced by a few large ones. */
-export function derive(chunks: readonly string[], arrived: readonly WrittenFact[]): Derivation {
+export function derive(chunks: readonly string[], arrived: readonly Fact[]): Derivation {
   const all: WrittenFact[] = [];
   for (const chunk of chunks)
     for (const line of chunk.split('\n')) all.push({ fact: JSON.parse(line), line, isStored: true });
-  for (const written of arrived) all.push(written);
+  for (const fact of arrived) all.push({ fact, line: JSON.stringify(fact), isStored: false });
   // Sorting makes the rows the same for any order of arrival. It is stable, so a stored fact precedes its repetition.
   const distinct = all
     .sort((a, b) => compareText(a.line, b.line))

@@ -1,8 +1,4 @@
-import type { Parcel } from './arrivals.js';
-
-function keysOf({ traceId, runId }: Parcel): string[] {
-  return [traceId, runId].filter((key) => key !== undefined);
-}
+import { keysOf, type Parcel } from './arrivals.js';
 
 /**
  * Lets transactions of one replica run side by side. Consecutive requests nearly always share a run, and two that

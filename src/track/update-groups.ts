@@ -1,23 +1,11 @@
 import type { Transaction } from '../store/database.js';
-import { type AnchorRow, saveAnchors } from '../store/write/annexes.js';
-import {
-  addFacts,
-  addTraces,
-  type DerivedGroupRow,
-  deleteFacts,
-  type GroupHead,
-  mergeGroups,
-  newIds,
-  saveDerivedGroups,
-  saveUnderivedGroups,
-} from '../store/write/groups.js';
+import { type GroupHead, newIds } from '../store/write/groups.js';
 import type { Parcel } from './arrivals.js';
-import { type Cluster, Clusters, isTooLarge } from './clusters.js';
-import type { Derivation } from './derivation.js';
+import { type Cluster, Clusters, canWait, isTooLarge } from './clusters.js';
+import { derive } from './derivation.js';
+import { GroupWriter } from './group-writer.js';
 import { eachInTurn } from './in-turn.js';
-import { Ledger } from './ledger.js';
 import type { EventHandler } from './news.js';
-import { RunWriter } from './run-writer.js';
 import type { TrackingSettings } from './settings.js';
 
 export interface Update {
@@ -33,11 +21,6 @@ export interface UpdateContext {
   onEvents: EventHandler;
 }
 
-/** A large group is derived this long after its first new fact, so that deriving takes a bounded share of the time. */
-const DELAY_MS_PER_FACT = 0.05;
-const SHORTEST_DELAY_MS = 100;
-const UNATTACHED_LISTED = 20;
-
 /** Stores new facts and brings the rows of their groups, and of the `locked` ones, up to date. */
 export async function updateGroups(
   transaction: Transaction,
@@ -46,119 +29,44 @@ export async function updateGroups(
   context: UpdateContext,
 ): Promise<Update> {
   const clusters = new Clusters(transaction);
-  await clusters.resolve(parcels, locked);
-  const fitting = [...clusters.all].filter((cluster) => !isTooLarge(cluster));
-  const needed = fitting.reduce((count, each) => count + idsNeeded(each), 0);
-  const writer = new GroupWriter(clusters, await newIds(transaction, needed), context);
-  await eachInTurn(fitting, (cluster) => writer.add(cluster));
-  const update = await writer.write(transaction);
-  return { ...update, tooLarge: [...clusters.all].find(isTooLarge)?.keys[0] };
+  await clusters.gather(parcels, locked);
+  for (;;) {
+    const { writer, found } = await deriveAll(transaction, clusters, context);
+    if (found.length > 0 && (await clusters.claim(found))) continue;
+    return { ...(await writer.write(transaction)), tooLarge: [...clusters.all].find(isTooLarge)?.keys[0] };
+  }
 }
 
-function idsNeeded({ groups, derivation }: Cluster): number {
-  const stored = new Set(groups.flatMap(({ runs }) => runs.map(({ runId }) => runId)));
-  return Number(groups.length === 0) + (derivation?.group.runs.filter(({ run }) => !stored.has(run.runId)).length ?? 0);
-}
-
-class GroupWriter {
-  private readonly runs: RunWriter;
-  private readonly traces = new Map<string, number>();
-  private readonly lines = new Map<number, string[]>();
-  private readonly merges = new Map<number, number[]>();
-  private readonly rewritten: number[] = [];
-  private readonly derived: DerivedGroupRow[] = [];
-  private readonly underived: GroupHead[] = [];
-  private readonly anchors: AnchorRow[] = [];
-  private idsUsed = 0;
-
-  constructor(
-    private readonly clusters: Clusters,
-    private readonly ids: readonly number[],
-    private readonly context: UpdateContext,
-  ) {
-    this.runs = new RunWriter(context.settings.quiet_window);
-  }
-
-  add(cluster: Cluster): void {
-    const { parcels, derivation } = cluster;
-    const [largest, ...others] = cluster.groups.map(({ head }) => head).sort((a, b) => b.factCount - a.factCount);
-    const id = largest?.id ?? this.nextId();
-    const times = [
-      ...parcels.map(({ heardAt }) => heardAt),
-      ...cluster.groups.map(({ head }) => head.heardAt.getTime()),
-    ];
-    const heardAt = new Date(times.reduce((a, b) => Math.max(a, b)));
-    for (const { traceId } of parcels)
-      if (traceId && !this.clusters.storedKeys.has(traceId)) this.traces.set(traceId, id);
-    if (others.length > 0)
-      this.merges.set(
-        id,
-        others.map((other) => other.id),
+/** Each group is encoded as soon as it is derived, so that its tree is garbage before the next is built. */
+async function deriveAll(
+  transaction: Transaction,
+  clusters: Clusters,
+  context: UpdateContext,
+): Promise<{ writer: GroupWriter; found: [Cluster, string][] }> {
+  const ids: number[] = [];
+  const writer = new GroupWriter(clusters, ids, context);
+  const found: [Cluster, string][] = [];
+  await eachInTurn(
+    [...clusters.all].filter((cluster) => !isTooLarge(cluster)),
+    (cluster) => {
+      const { groups, parcels } = cluster;
+      if (canWait(cluster)) return writer.add(cluster, undefined);
+      const derivation = derive(
+        groups.flatMap(({ facts }) => facts?.chunks ?? []),
+        parcels.flatMap(({ facts }) => facts),
       );
+      const stored = new Set(groups.flatMap(({ runs }) => runs.map(({ runId }) => runId)));
+      const added = derivation.group.runs.filter(({ run }) => !stored.has(run.runId));
+      for (const { run } of added) if (!clusters.holds(cluster, run.runId)) found.push([cluster, run.runId]);
 
-    if (derivation) this.addDerived(cluster, derivation, id, heardAt);
-    else if (largest)
-      this.addUnderived(
-        { ...largest, heardAt },
-        parcels.flatMap(({ facts }) => facts.map(({ line }) => line)),
-      );
-  }
-
-  async write(transaction: Transaction): Promise<Omit<Update, 'tooLarge'>> {
-    await addTraces(transaction, this.traces);
-    for (const [into, others] of this.merges) await mergeGroups(transaction, into, others);
-    await saveDerivedGroups(transaction, this.derived);
-    await saveUnderivedGroups(transaction, this.underived);
-    await deleteFacts(transaction, this.rewritten);
-    await addFacts(transaction, this.lines);
-    await this.runs.changes.write(transaction);
-    await saveAnchors(transaction, this.anchors, this.context.settings.logs_per_run);
-    await this.runs.news.publish(transaction, this.context.onEvents);
-    const deriveAt = this.underived.reduce(
-      (first, group) => Math.min(first, group.deriveAt?.getTime() ?? first),
-      Infinity,
-    );
-    return { deriveAt, hasAnchors: this.anchors.length > 0 };
-  }
-
-  private addUnderived(head: GroupHead, lines: string[]): void {
-    const factCount = head.factCount + lines.length;
-    const deriveAt = head.deriveAt ?? new Date(Date.now() + Math.max(SHORTEST_DELAY_MS, factCount * DELAY_MS_PER_FACT));
-    this.underived.push({ ...head, factCount, underivedCount: head.underivedCount + lines.length, deriveAt });
-    this.lines.set(head.id, lines);
-  }
-
-  private addDerived({ groups }: Cluster, derivation: Derivation, groupId: number, heardAt: Date): void {
-    const ledger = new Ledger(groups.flatMap(({ facts }) => facts?.ledger ?? []));
-    const leftOver = new Map(groups.flatMap(({ runs }) => runs.map((run) => [run.runId, run] as const)));
-    const runIds = new Map<string | undefined, number>();
-    for (const derived of derivation.group.runs) {
-      const { runId } = derived.run;
-      if (this.clusters.sealedRuns.has(runId)) continue;
-      const stored = leftOver.get(runId);
-      const id = stored?.id ?? this.nextId();
-      leftOver.delete(runId);
-      runIds.set(runId, id);
-      this.runs.put(derived, { id, groupId, heardAt: heardAt.getTime(), stored, ledger });
-    }
-    for (const gone of leftOver.values()) this.runs.remove(gone);
-    for (const [id, { runId, step }] of derivation.group.anchors)
-      this.anchors.push({ id, groupId, run: runIds.get(runId), step });
-
-    if (derivation.replacesStored) this.rewritten.push(groupId);
-    this.lines.set(groupId, derivation.lines);
-    this.derived.push({
-      id: groupId,
-      factCount: derivation.factCount,
-      heardAt,
-      unattachedCount: derivation.group.unattached.length,
-      unattached: derivation.group.unattached.slice(0, UNATTACHED_LISTED),
-      hasRuns: runIds.size > 0,
-      ledger: ledger.toBytes(),
-    });
-  }
-
-  private nextId(): number {
-    return this.ids[this.idsUsed++] as number;
-  }
+      const needed = added.length + Number(groups.length === 0);
+      if (needed <= ids.length) return writer.add(cluster, derivation);
+      // Enough for the other clusters too, if each is a new group with one run.
+      return newIds(transaction, needed + 2 * (clusters.all.size - 1)).then((more) => {
+        for (const id of more.reverse()) ids.push(id);
+        writer.add(cluster, derivation);
+      });
+    },
+  );
+  return { writer, found };
 }

@@ -1,7 +1,7 @@
 import { placeFacts } from '../../derive/placement.js';
 import type { Fact } from '../../model/fact.js';
 import type { Transaction } from '../database.js';
-import { addFacts, deleteFacts, loadFacts } from '../write/groups.js';
+import { deleteFacts, loadFacts, NewFacts } from '../write/groups.js';
 
 /** A condition on a row of `runs`: more may yet be said about it. */
 export function isUnfinished(run: string): string {
@@ -54,7 +54,7 @@ export async function keepFactsOf(
 
   if (!keeps(undefined)) await deleteUnattachedAnchors(transaction, [groupId]);
   await deleteFacts(transaction, [groupId]);
-  await addFacts(transaction, new Map([[groupId, kept]]));
+  await new NewFacts().add(groupId, kept).write(transaction);
   await transaction.query(
     'UPDATE runspan.fact_groups SET fact_count = $2, underived_count = 0, derive_at = $3 WHERE id = $1',
     [groupId, kept.length, new Date()],

@@ -90,7 +90,6 @@ export async function loadFacts(transaction: Transaction, groupIds: number[]): P
 }
 
 export async function newIds(sql: Sql, count: number): Promise<number[]> {
-  if (count === 0) return [];
   const rows = await sql.query<{ id: number }>(`SELECT nextval('runspan.ids') AS id FROM generate_series(1, $1)`, [
     count,
   ]);
@@ -104,20 +103,23 @@ export function addTraces(transaction: Transaction, groupByTrace: ReadonlyMap<st
   return rows.send(transaction);
 }
 
-export function addFacts(
-  transaction: Transaction,
-  linesByGroup: ReadonlyMap<number, readonly string[]>,
-): Promise<void> {
-  const rows = new CopyRows('fact_chunks', ['group_id', 'facts']);
-  for (const [groupId, lines] of linesByGroup) {
+/** Facts to add to groups, each as a line of JSON. */
+export class NewFacts {
+  private readonly rows = new CopyRows('fact_chunks', ['group_id', 'facts']);
+
+  add(groupId: number, lines: readonly string[]): this {
     for (let start = 0; start < lines.length; start += FACTS_PER_CHUNK) {
-      rows
+      this.rows
         .row()
         .bigint(groupId)
         .text(lines.slice(start, start + FACTS_PER_CHUNK).join('\n'));
     }
+    return this;
   }
-  return rows.send(transaction);
+
+  write(transaction: Transaction): Promise<void> {
+    return this.rows.send(transaction);
+  }
 }
 
 export async function deleteFacts(transaction: Transaction, groupIds: number[]): Promise<void> {
