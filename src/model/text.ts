@@ -4,3 +4,8 @@ export function keepEnds(text: string, limit: number): string {
   const half = Math.floor((limit - 3) / 2);
   return `${text.slice(0, half)} … ${text.slice(-half)}`.toWellFormed();
 }
+
+/** Longest first, or hiding a secret that is part of another would leave the rest of that one to be read. */
+export function hideSecrets(text: string, secrets: readonly string[], mask: string = '***'): string {
+  return secrets.toSorted((a, b) => b.length - a.length).reduce((rest, secret) => rest.replaceAll(secret, mask), text);
+}

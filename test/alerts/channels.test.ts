@@ -115,6 +115,14 @@ test.each([
   expect(headers).toMatchObject({ authorization: 'Bearer abc', 'webhook-id': 'id-1' });
 });
 
+test("a webhook's refusal repeats no token, with or without its scheme", async () => {
+  const receiver = await started(startReceiver(() => [401, 'unknown token orders-4f9a1c']));
+  const headers = { Authorization: 'Bearer orders-4f9a1c' };
+  const settings = webhookSettings.parse({ url: `${receiver.url}/orders`, headers });
+  const sending = createWebhookChannel({ ...settings, name: 'webhook' }).sendAlert(alertFullOf('text'));
+  await expect(sending).rejects.toThrow(/^HTTP 401 unknown token \*\*\*$/);
+});
+
 describe('email', async () => {
   const { cert, private: key } = await generate([{ name: 'commonName', value: 'localhost' }], {
     keyType: 'ec',

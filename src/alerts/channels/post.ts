@@ -1,8 +1,11 @@
 import { messageOf, PermanentError } from '../../model/errors.js';
 import { parseRetryAfter } from '../../model/retry-after.js';
 import { RetryLater } from '../../model/retry-later.js';
+import { hideSecrets } from '../../model/text.js';
 import { oneLine } from '../text.js';
 import { SEND_TIMEOUT_MS } from './channel.js';
+
+const SHORTEST_SECRET = 6;
 
 async function readStart(response: Response): Promise<string> {
   for await (const chunk of response.body ?? []) return Buffer.from(chunk).toString();
@@ -25,8 +28,12 @@ export async function postJson(url: string, body: string, headers: Record<string
   if (response.ok) return;
 
   const { pathname, searchParams } = new URL(url);
-  const secrets = [...pathname.split('/'), ...searchParams.values(), ...Object.values(headers)];
-  const masked = secrets.reduce((text, secret) => (secret.length < 6 ? text : text.replaceAll(secret, '***')), reply);
+  const headerWords = Object.values(headers).flatMap((value) => [value, ...value.split(' ')]);
+  const secrets = [...pathname.split('/'), ...searchParams.values(), ...headerWords];
+  const masked = hideSecrets(
+    reply,
+    secrets.filter((secret) => secret.length >= SHORTEST_SECRET),
+  );
   const message = oneLine(`HTTP ${response.status} ${masked}`, 300);
   if (response.status < 500 && response.status !== 408 && response.status !== 429) throw new PermanentError(message);
   throw new RetryLater(message, parseRetryAfter(response.headers.get('retry-after')) ?? 0);
