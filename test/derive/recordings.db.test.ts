@@ -4,8 +4,9 @@ import type { Signal } from '../../src/model/telemetry.js';
 import { jsonToProtobuf } from '../../src/otlp/json.js';
 import { protobufToJson } from '../support/otlp-json.js';
 import { listRecordings, type Recording, readRecording } from '../support/recording.js';
+import { documentedRows } from '../support/snapshot.js';
 import { startTestTracking } from '../support/tracking.js';
-import { differencesFrom, jsonRows } from '../support/truth.js';
+import { differencesFrom } from '../support/truth.js';
 
 type Request = Recording['requests'][number];
 
@@ -16,14 +17,9 @@ const NESTING = {
 } satisfies Record<Signal, string[]>;
 
 let tracking: Awaited<ReturnType<typeof startTestTracking>>;
-let views: string[];
 
 beforeAll(async () => {
   tracking = await startTestTracking();
-  const found = await tracking.database.query<{ viewname: string }>(
-    `SELECT viewname FROM pg_views WHERE schemaname = 'runspan' AND viewname LIKE 'pipeline%'`,
-  );
-  views = found.map(({ viewname }) => viewname);
 });
 afterAll(() => tracking.close());
 
@@ -34,8 +30,7 @@ async function replay(batches: Request[][]) {
     await tracking.tracker.track(batch.map((request) => ({ ...request, receivedAt: Date.now() })));
   await tracking.tracker.settle();
   await tracking.review();
-  const rows = await Promise.all(views.map((view) => jsonRows(tracking.database, `runspan.${view}`)));
-  return Object.fromEntries(views.map((view, index) => [view, rows[index]]));
+  return documentedRows(tracking.database);
 }
 
 /** A request for each span or log record. */
@@ -75,7 +70,7 @@ describe.each(listRecordings())('the recording of $tool, $scenario', ({ tool, sc
 
   it('gives the same rows in any order, repetition and batching', async () => {
     const expected = await replay([requests]);
-    expect(expected.pipeline_runs).not.toEqual([]);
+    expect(expected.runs.length).toBeGreaterThan(0);
     const items = requests.flatMap(takeApart);
     const sameRows = fc.asyncProperty(fc.noBias(deliveries(items.length)), async (batches) => {
       expect(await replay(batches.map((batch) => batch.map((index) => items[index]!)))).toEqual(expected);

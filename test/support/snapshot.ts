@@ -1,24 +1,21 @@
 import { jsonRows } from './truth.js';
 
-const RELATIONS = [
-  'runs',
-  'steps',
-  'edges',
-  'dataset_runs',
-  'checks',
-  'quality_runs',
-  'incremental_state',
-  'records',
-  'batches',
-  'logs',
-];
-
-/** Every row of the documented relations and every counter, in a fixed order, for comparing two databases. */
-export async function snapshot(sql) {
-  const sorted = async (relation) =>
-    (await jsonRows(sql, `runspan.${relation}`)).map((row) => JSON.stringify(row)).sort();
+/** Every row of the documented views, in a fixed order. */
+export async function documentedRows(sql) {
+  const views = await sql.query(
+    `SELECT viewname FROM pg_views WHERE schemaname = 'runspan' AND viewname ^@ 'pipeline_'`,
+  );
   const tables = {};
-  for (const name of RELATIONS) tables[name] = await sorted(`pipeline_${name}`);
+  for (const { viewname } of views) {
+    const rows = await jsonRows(sql, `runspan.${viewname}`);
+    tables[viewname.replace('pipeline_', '')] = rows.map((row) => JSON.stringify(row)).sort();
+  }
+  return tables;
+}
+
+/** The documented rows and every counter, for comparing two databases. */
+export async function snapshot(sql) {
+  const tables = await documentedRows(sql);
   const counters = await sql.query(
     `SELECT concat_ws(' ', kind, environment, owner, name, key, round(value::numeric, 3)) AS counter
      FROM runspan.summaries, jsonb_each_text(summary -> 'totals')`,
