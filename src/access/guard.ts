@@ -23,6 +23,7 @@ const GRANTS: Record<keyof AccessSettings['tokens'], Action[]> = {
   read: ['read'],
   delete: ['read', 'delete'],
 };
+const DESCRIPTIONS: Record<Action, string> = { send: 'send', read: 'read', delete: 'delete, replay or test alerts' };
 /** Docker Desktop's name for the host's loopback. Nobody can register a name under `.internal`. */
 const DOCKER_HOST = 'host.docker.internal';
 
@@ -64,7 +65,8 @@ export class Guard {
     if (!this.needsToken) return;
     // Some SDKs do not decode the %20 that OTEL_EXPORTER_OTLP_HEADERS asks for.
     const token = /^bearer(?: +|%20)(\S+)$/i.exec(authorization ?? '')?.[1];
-    if (!token) throw new AccessDenied(401, `a token is needed to ${action}: send "Authorization: Bearer <token>"`);
+    if (!token)
+      throw new AccessDenied(401, `a token is needed to ${DESCRIPTIONS[action]}: send "Authorization: Bearer <token>"`);
     this.checkToken(action, token);
   }
 
@@ -73,7 +75,7 @@ export class Guard {
     const matches = this.#tokens.filter((known) => timingSafeEqual(known.digest, digest));
     if (matches.length === 0) throw new AccessDenied(401, 'the token is not valid');
     if (!matches.some(({ grants }) => grants.includes(action))) {
-      throw new AccessDenied(403, `this token may not ${action}`);
+      throw new AccessDenied(403, `this token may not ${DESCRIPTIONS[action]}`);
     }
   }
 

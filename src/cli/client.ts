@@ -23,6 +23,21 @@ export interface Client {
   request<Reply>(method: 'GET' | 'POST', path: string, body?: object): Promise<Reply>;
 }
 
+const CONNECTION_ADVICE: readonly [sign: RegExp, advice: string][] = [
+  [
+    /alert (certificate required|unknown ca)/,
+    'Name a certificate that it trusts in RUNSPAN_CLIENT_CERT and RUNSPAN_CLIENT_KEY.',
+  ],
+  [/self.signed|unable to (verify|get local)/, "Name its certificate's authority in NODE_EXTRA_CA_CERTS."],
+  [/altnames/, 'Give --url a host name that its certificate has.'],
+  [/wrong version number|packet length too long/, 'It does not use TLS: give --url with http://.'],
+  [
+    /socket hang up/,
+    'If it uses TLS, give --url with https://, and a client certificate that it trusts if it asks for one.',
+  ],
+  [/Parse Error/, '--url must be its web port, 4380 by default.'],
+];
+
 /** The server could not be reached (no status), or refused the request. */
 export class ApiError extends UserError {
   constructor(
@@ -59,8 +74,7 @@ export function createClient({ url, timeoutMs = 30_000 }: ClientOptions): Client
       return readReply(base, response, await text(response));
     } catch (error) {
       if (error instanceof ApiError) throw error;
-      const advice = 'Start it with `runspan serve`, or give its web address with --url.';
-      throw new ApiError(`cannot reach runspan at ${base.origin} (${messageOf(error)}). ${advice}`);
+      throw new ApiError(`cannot reach runspan at ${base.origin} ${causeAndAdvice(messageOf(error))}`);
     }
   }
   return {
@@ -68,6 +82,13 @@ export function createClient({ url, timeoutMs = 30_000 }: ClientOptions): Client
     get: (route, input) => request('GET', routeUrl(route, input)),
     post: (route, body) => request('POST', routeUrl(route), body),
   };
+}
+
+function causeAndAdvice(message: string): string {
+  // OpenSSL wraps its reason in codes and the name of a source file.
+  const cause = /SSL routines:[^:]*:([^:]+)/.exec(message)?.[1] ?? message;
+  const advice = CONNECTION_ADVICE.find(([sign]) => sign.test(cause))?.[1];
+  return `(${cause}). ${advice ?? 'Start it with `runspan serve`, or give its web address with --url.'}`;
 }
 
 function parseBaseUrl(url: string): URL {

@@ -30,6 +30,15 @@ export function findDestination(
   return { endpoint, headers: sendToken ? { authorization: `Bearer ${sendToken}` } : {}, variables };
 }
 
+/** Adds the likely fix to the message of a failed report, where the exporter's own words do not point to it. */
+export function withAdvice(message: string): string {
+  if (/^HTTP 40[13] /.test(message)) return `${message}; set RUNSPAN_SEND_TOKEN to a token that may send`;
+  if (/^(HTTP 40[45] |Parse Error)/.test(message)) return `${message}; give the OTLP/HTTP port, 4318 by default`;
+  if (/alert certificate required/.test(message))
+    return 'it requires a client certificate; set OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE and OTEL_EXPORTER_OTLP_CLIENT_KEY';
+  return message;
+}
+
 /** The variable is often set for a gRPC exporter, with no scheme or with gRPC's port, and we send over HTTP. */
 function toHttpBase(address: string): string {
   const url = address.includes('://') ? address.trim() : `http://${address.trim()}`;

@@ -2,7 +2,7 @@ import { messageOf, UserError } from '../model/errors.js';
 import { checksumOfFiles } from './checksum.js';
 import { failure, type Outcome, runChild } from './child.js';
 import { startCounting } from './counting.js';
-import { type DestinationOptions, findDestination } from './destination.js';
+import { type DestinationOptions, findDestination, withAdvice } from './destination.js';
 import { findPlace, type PlaceOptions, placeVariables } from './place.js';
 import type { Subject } from './reporter.js';
 
@@ -64,7 +64,7 @@ export async function exec(file: string, args: string[], options: ExecOptions, a
     if (!instead) reporter.start();
     await reporter.finish(await ended);
   } catch (error) {
-    warn(`could not report to ${destination.endpoint}: ${messageOf(error)}`);
+    warn(`could not report to ${destination.endpoint}: ${withAdvice(messageOf(error))}`);
   }
   return ended;
 }

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { findDestination } from '../../src/exec/destination.js';
+import { findDestination, withAdvice } from '../../src/exec/destination.js';
 import { JsonLines } from '../../src/exec/json-lines.js';
 import { findPlace, placeVariables } from '../../src/exec/place.js';
 import { Tail } from '../../src/exec/tail.js';
@@ -110,4 +110,10 @@ it('keeps the last whole lines of stderr, without colours', () => {
   tail.add(Buffer.from(`password=${'x'.repeat(5000)}\nfirst\r\n`));
   tail.add(Buffer.from('\x1b[31mlast\x1b[0m\n\n'));
   expect(tail.text()).toBe('first\nlast');
+});
+
+it('says what to mend when a report is refused', () => {
+  expect(withAdvice('HTTP 401 Unauthorized')).toContain('RUNSPAN_SEND_TOKEN');
+  expect(withAdvice('Parse Error: Expected HTTP/')).toContain('4318');
+  expect(withAdvice('connect ECONNREFUSED')).toBe('connect ECONNREFUSED');
 });

@@ -69,11 +69,13 @@ export function text(value: Maybe<string>): string | null {
   return value ? plain(value) : null;
 }
 
-/** An error for a table's cell. Of several lines it is the first, or the one that ends a Python traceback. */
+/** An error for a table's cell. Of several lines it is the last that names a fault, else the first. */
 export function errorLine(error: Maybe<string>): string | null {
   if (!error) return null;
   const lines = plainLines(error.trim());
-  const headline = (/^Traceback /m.test(error) ? lines.findLast((line) => /^\S/.test(line)) : lines[0]) ?? '';
+  // Stack frames are indented, and a Python traceback ends with its exception, whatever that is called.
+  const fault = /^Traceback /m.test(error) ? /^\S/ : /^(?=\S).*(error|exception|fatal|killed)/i;
+  const headline = lines.findLast((line) => fault.test(line)) ?? lines[0] ?? '';
   return lines.length > 1 ? `${headline} ${fancy('…', '...')}` : headline;
 }
 
