@@ -1,4 +1,5 @@
 import { unescape as decodePercent } from 'node:querystring';
+import { hideSecrets } from '../model/text.js';
 import type { Config } from './config.js';
 
 const SECRET_KEY = /^(tokens|headers|webhook|authorization)$|password|secret/;
@@ -29,7 +30,5 @@ function secretsIn(value: unknown, isSecret: boolean): string[] {
 /** The last line of defence for our own output: a library's error may quote a URL or a header. */
 export function createSecretHider(config: Config): (text: string) => string {
   const secrets = secretsIn(config, false).filter((secret) => secret.length >= SHORTEST_SECRET);
-  secrets.sort((a, b) => b.length - a.length);
-  return (text) =>
-    secrets.reduce((rest, secret) => rest.replaceAll(secret, HIDDEN), text).replace(URL_PASSWORD, HIDDEN);
+  return (text) => hideSecrets(text, secrets, HIDDEN).replace(URL_PASSWORD, HIDDEN);
 }

@@ -42,7 +42,7 @@ export class Checkpoints {
     this.#logger = logger;
   }
 
-  saveSoon(delayMs = SAVE_EVERY_MS): void {
+  saveSoon(delayMs: number = SAVE_EVERY_MS): void {
     if (!this.#closed) this.#timer ??= setTimeout(() => this.save(), delayMs);
   }
 

@@ -44,6 +44,8 @@ export class Consumer {
   readonly #inFlight: { end: Position; done: boolean }[] = [];
   readonly #stopping = new AbortController();
   #linger: NodeJS.Timeout | undefined;
+  /** The backend's timers still ask after the journal has closed. */
+  #passedAtStop: number | undefined;
 
   constructor(recipient: Recipient, cursor: Position, around: Surroundings) {
     this.recipient = recipient;
@@ -53,7 +55,7 @@ export class Consumer {
   }
 
   /** Starts the deliveries that are due. */
-  wake(lingered = false): void {
+  wake(lingered: boolean = false): void {
     const { window, batchBytes, lingerMs } = this.recipient;
     while (this.#inFlight.length < window && !this.#stopping.signal.aborted) {
       const from = later(this.cursor, this.#inFlight.at(-1)?.end ?? this.cursor);
@@ -84,7 +86,9 @@ export class Consumer {
 
   /** When the oldest entry not yet passed was received; now, if there is none. */
   passedUntil(): number {
-    return this.#around.entries.keyFrom(this.cursor.offset)?.[4] ?? Date.now();
+    if (this.#passedAtStop !== undefined) return this.#passedAtStop;
+    const [, , , , receivedAt = Date.now()] = this.#around.entries.keyFrom(this.cursor.offset) ?? [];
+    return receivedAt;
   }
 
   health(): ConsumerHealth {
@@ -103,6 +107,7 @@ export class Consumer {
 
   /** Deliveries in flight are abandoned, and made again after a restart. */
   stop(): void {
+    this.#passedAtStop = this.passedUntil();
     clearTimeout(this.#linger);
     this.#stopping.abort();
   }

@@ -24,7 +24,7 @@ export class Budget {
     this.#limit = limit;
   }
 
-  async lease(expected = UNKNOWN_SIZE): Promise<Lease> {
+  async lease(expected: number = UNKNOWN_SIZE): Promise<Lease> {
     let held = 0;
     let released = false;
     const hold = (bytes: number): boolean => {

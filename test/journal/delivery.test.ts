@@ -173,3 +173,11 @@ test('the wait before a retry doubles up to a ceiling, with jitter, and obeys a 
   expect(retryDelay(new RetryLater('', 7000), 1, 2000)).toBe(7000);
   expect(retryDelay(new RetryLater('', 86_400_000), 1, 2000)).toBe(300_000);
 });
+
+test('a closed journal still says how far tracking got', async () => {
+  const { journal, appendAll, close } = openJournal([recipient('tracker').down()]);
+  await appendAll([0]);
+  const before = journal.trackedUntil();
+  await close();
+  expect([journal.trackedUntil(), journal.health().journal.entries]).toEqual([before, 1]);
+});

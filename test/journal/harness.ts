@@ -19,7 +19,7 @@ export function numbered(number: number, size = 100, signal: Signal = 'traces'):
   return { signal, body: Buffer.from(String(number).padEnd(size)), receivedAt: 1000 + number };
 }
 
-export const numberOf = ({ body }: ExportRequest) => Number(Buffer.from(body).toString());
+const numberOf = ({ body }: ExportRequest) => Number(Buffer.from(body).toString());
 export const upTo = (count: number) => Array.from({ length: count }, (_, index) => index);
 
 /** Keeps the numbers it is given, once `behave` has let them through. */

@@ -18,7 +18,7 @@ export function readConfigFile(file: string, environment: Environment): ConfigFi
   const lineCounter = new LineCounter();
   const text = readText(file);
   const document = parseDocument(text, { lineCounter, prettyErrors: false, merge: true, logLevel: 'silent' });
-  const at = (offset = 0): string => `${file}:${lineCounter.linePos(offset).line}`;
+  const at = (offset: number = 0): string => `${file}:${lineCounter.linePos(offset).line}`;
 
   const [fault] = [...document.errors, ...document.warnings];
   if (fault) throw new UserError(`${at(fault.pos[0])}: ${explain(fault, text)}`);
