@@ -1,4 +1,4 @@
-import { InvalidArgumentError, Option } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import { UserError } from '../model/errors.js';
 
 const DATE_TIME = /^(\d{4})[-/](\d\d?)[-/](\d\d?)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|[+-]\d\d:?\d\d)?)?$/i;
@@ -51,10 +51,17 @@ export interface Scope {
   environment?: string;
 }
 
-export function pipelineOption(description = 'only this pipeline'): Option {
+export function pipelineOption(description: string = 'only this pipeline'): Option {
   return new Option('-p, --pipeline <name>', description);
 }
 
-export function environmentOption(description = 'only this environment; "" for none'): Option {
+export function environmentOption(description: string = 'only this environment; "" for none'): Option {
   return new Option('-e, --environment <name>', description);
+}
+
+/** For a command that takes one run, and is given none. */
+export function addLatestRunOptions(command: Command): Command {
+  return command
+    .addOption(pipelineOption('take the latest run of this pipeline'))
+    .addOption(environmentOption('take the latest run in this environment'));
 }

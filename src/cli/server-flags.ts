@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander';
 import { CONFIG_VARIABLE, type Flags, SERVER_OPTIONS } from '../app/options.js';
+import { collect } from './arguments.js';
 
 /** Adds `--config`, and the flags of all the server's settings or of those with the given keys. */
 export function addServerFlags(command: Command, keys?: readonly string[]): Command {
@@ -7,7 +8,7 @@ export function addServerFlags(command: Command, keys?: readonly string[]): Comm
   for (const { flag, variable, key, description, list } of SERVER_OPTIONS) {
     if (!flag || (keys && !keys.includes(key))) continue;
     const option = new Option(flag, `${description} [${variable}]`);
-    command.addOption(list ? option.argParser((value, earlier: string[] = []) => [...earlier, value]) : option);
+    command.addOption(list ? option.argParser(collect) : option);
   }
   return command;
 }

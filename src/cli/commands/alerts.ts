@@ -3,7 +3,7 @@ import { DELIVERY_STATES, type DeliveryState } from '../../model/alert.js';
 import type { AlertsReply, ChannelHealth, ChannelTests, Delivery } from '../../model/api/alerts.js';
 import { routeUrl } from '../../model/api/url.js';
 import { positiveInteger } from '../arguments.js';
-import { createClient, type ReportOptions, reportCommand, urlOption } from '../client.js';
+import { createClient, type ReportOptions, reportCommand } from '../client.js';
 
 interface ListOptions extends ReportOptions {
   state?: DeliveryState;
@@ -14,11 +14,7 @@ interface ListOptions extends ReportOptions {
 export function register(program: Command): void {
   const alerts = program.command('alerts').description('list alerts and their delivery, or test the channels');
   // As subcommands of their own, the two do not take each other's --url and --json.
-  alerts
-    .command('list', { isDefault: true })
-    .description("each channel's health, and the latest alerts")
-    .addOption(urlOption())
-    .option('--json', 'print JSON')
+  reportCommand(alerts, 'list', "each channel's health, and the latest alerts", { isDefault: true })
     .addOption(new Option('--state <state>', 'only alerts in this state').choices(DELIVERY_STATES))
     .option('--channel <name>', "only this channel's alerts")
     .option('-n, --limit <count>', 'how many alerts to show', positiveInteger, 20)
@@ -36,23 +32,23 @@ async function list(options: ListOptions): Promise<void> {
   output(options, reply, ({ channels, alerts }) => {
     const health = table<ChannelHealth>(
       [
-        { title: 'Channel', cell: (row) => text(row.channel) },
-        { title: 'Delivered', cell: (row) => count(row.delivered), right: true },
-        { title: 'Pending', cell: (row) => count(row.pending), right: true },
-        { title: 'Failed', cell: (row) => count(row.failed), right: true },
-        { title: 'Last error', cell: (row) => text(row.error), shrinks: true },
+        { title: 'CHANNEL', cell: (row) => text(row.channel) },
+        { title: 'DELIVERED', cell: (row) => count(row.delivered), right: true },
+        { title: 'PENDING', cell: (row) => count(row.pending), right: true },
+        { title: 'FAILED', cell: (row) => count(row.failed), right: true },
+        { title: 'LAST_ERROR', cell: (row) => text(row.error), shrinks: true },
       ],
       channels,
     );
     const latest = table<Delivery>(
       [
-        { title: 'Raised', cell: (row) => time(row.raised_at) },
-        { title: 'Channel', cell: (row) => text(row.channel) },
-        { title: 'State', cell: (row) => row.state },
-        { title: 'Tries', cell: (row) => count(row.attempts), right: true },
-        { title: 'Alert', cell: (row) => text(row.title), shrinks: true },
-        { title: 'Run', cell: (row) => text(row.run_id), shrinks: true },
-        { title: 'Error', cell: (row) => text(row.error), shrinks: true },
+        { title: 'RAISED', cell: (row) => time(row.raised_at) },
+        { title: 'CHANNEL', cell: (row) => text(row.channel) },
+        { title: 'STATE', cell: (row) => row.state },
+        { title: 'TRIES', cell: (row) => count(row.attempts), right: true },
+        { title: 'ALERT', cell: (row) => text(row.title), shrinks: true },
+        { title: 'RUN', cell: (row) => text(row.run_id), shrinks: true },
+        { title: 'ERROR', cell: (row) => text(row.error), shrinks: true },
       ],
       alerts,
     );

@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
 import type { BatchEventRow, BatchesReply, BatchFilter } from '../../model/api/batches.js';
 import { groupBy } from '../../model/collections.js';
-import { environmentOption, pipelineOption, type Scope } from '../arguments.js';
+import { addLatestRunOptions, type Scope } from '../arguments.js';
 import { type Client, createClient, type ReportOptions, reportCommand } from '../client.js';
 import * as format from '../print/format.js';
 import { note, output, printPart } from '../print/output.js';
@@ -19,10 +19,8 @@ interface Options extends ReportOptions, Scope {
 const FIXED_COLUMNS = ['ts', 'run_id', 'step', 'event_type', 'dt_ms', 'rows'] as const;
 
 export function register(program: Command): void {
-  reportCommand(program, 'batches', 'print batch throughput and latency, by step and event type')
+  addLatestRunOptions(reportCommand(program, 'batches', 'print batch throughput and latency, by step and event type'))
     .argument('[runs...]', 'the runs to set side by side (default: the latest)')
-    .addOption(pipelineOption('take the latest run of this pipeline'))
-    .addOption(environmentOption('take the latest run in this environment'))
     .option('--step <name>', 'only this step')
     .option('--event-type <type>', 'only this event type')
     .addOption(new Option('--csv', 'print every event, with all its fields, as CSV').conflicts('json'))

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { UserError } from '../../model/errors.js';
-import { environmentOption, pipelineOption, type Scope } from '../arguments.js';
+import { addLatestRunOptions, type Scope } from '../arguments.js';
 import { createClient, type ReportOptions, reportCommand } from '../client.js';
 import { renderDiff } from '../print/diff.js';
 import { output } from '../print/output.js';
@@ -8,11 +8,9 @@ import { plain } from '../print/text.js';
 import { chooseRun } from '../requests.js';
 
 export function register(program: Command): void {
-  reportCommand(program, 'diff', 'say what changed in a run: steps, durations, rows and checks')
+  addLatestRunOptions(reportCommand(program, 'diff', 'say what changed in a run: steps, durations, rows and checks'))
     .argument('[run]', 'the run (default: the latest)')
     .argument('[against]', 'the run to compare it with (default: the last successful one before it)')
-    .addOption(pipelineOption('take the latest run of this pipeline'))
-    .addOption(environmentOption('take the latest run in this environment'))
     .action(diff);
 }
 

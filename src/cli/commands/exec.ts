@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { ExecOptions } from '../../exec/exec.js';
+import { collect } from '../arguments.js';
 import { createClient, urlOption } from '../client.js';
 import { plain } from '../print/text.js';
 
@@ -22,10 +23,7 @@ export function register(program: Command): void {
     .option('--attempt <number>', 'which attempt of the step this is, from 1', parseAttempt)
     .option('--asset <name>', 'the asset that the step writes', parseName)
     .option('--triggered-by <name>', 'what started the run')
-    .option('--input <file>', "store the file's MD5 with the run; repeatable", (file: string, files: string[] = []) => [
-      ...files,
-      file,
-    ])
+    .option('--input <file>', "store the file's MD5 with the run; repeatable", collect)
     .option('--skip-duplicate', 'record a SKIPPED run and exit 0 if the input was already processed')
     .addOption(
       new Option('--match <runs>', 'which successful runs count as having processed it')

@@ -1,15 +1,13 @@
 import type { Command } from 'commander';
-import { environmentOption, pipelineOption, type Scope } from '../arguments.js';
+import { addLatestRunOptions, type Scope } from '../arguments.js';
 import { createClient, type ReportOptions, reportCommand } from '../client.js';
 import { output } from '../print/output.js';
 import { renderReport } from '../print/report.js';
 import { chooseRun } from '../requests.js';
 
 export function register(program: Command): void {
-  reportCommand(program, 'report', 'summarise a run, a line for each dataset')
+  addLatestRunOptions(reportCommand(program, 'report', 'summarise a run, a line for each dataset'))
     .argument('[run]', 'the run (default: the latest)')
-    .addOption(pipelineOption('take the latest run of this pipeline'))
-    .addOption(environmentOption('take the latest run in this environment'))
     .action(report);
 }
 

@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
 import type { RunDetail } from '../../model/api/run-detail.js';
 import { UserError } from '../../model/errors.js';
-import { environmentOption, pipelineOption, type Scope } from '../arguments.js';
+import { addLatestRunOptions, type Scope } from '../arguments.js';
 import { type Client, createClient, type ReportOptions, reportCommand } from '../client.js';
 import { follow } from '../follow.js';
 import * as format from '../print/format.js';
@@ -18,10 +18,8 @@ interface Options extends ReportOptions, Scope, ShowChoices {
 }
 
 export function register(program: Command): void {
-  reportCommand(program, 'show', "print a run's tree, errors, critical path and logs")
+  addLatestRunOptions(reportCommand(program, 'show', "print a run's tree, errors, critical path and logs"))
     .argument('[run]', "a run_id, the sender's id, or a unique prefix (default: the latest run)")
-    .addOption(pipelineOption('take the latest run of this pipeline'))
-    .addOption(environmentOption('take the latest run in this environment'))
     .option('--logs', 'print every log line')
     .option('--all', 'fold and shorten nothing, and print attributes')
     .option('--step <name>', "print one step's attributes, stack trace and logs")

@@ -1,6 +1,6 @@
 import { colors, plain, plainJson } from './text.js';
 
-export function printLines(lines: readonly string[]): void {
+function printLines(lines: readonly string[]): void {
   if (lines.length > 0) process.stdout.write(`${lines.join('\n')}\n`);
 }
 

@@ -1,3 +1,4 @@
+import { nodeId } from '../../model/api/node-id.js';
 import type { Edge, RunDetail, TreeNode } from '../../model/api/run-detail.js';
 import { groupBy } from '../../model/collections.js';
 import { foldMapped } from '../../model/node.js';
@@ -77,7 +78,7 @@ function details(row: Row, upstreams: readonly Edge[], all: boolean): string[] {
     ...format.counters(row.stats),
     row.quality?.score != null && `quality=${format.percent(row.quality.score)}`,
     row.watermark_value && `watermark=${plain(row.watermark_value)}`,
-    row.kind === 'check' && row.asset && row.parent !== `asset:${row.asset}` && `on ${plain(row.asset)}`,
+    row.kind === 'check' && row.asset && row.parent !== nodeId('asset', row.asset) && `on ${plain(row.asset)}`,
     ...listUpstreams(upstreams, all).map((part) => colors.dim(part)),
   ];
   return parts.flatMap((part) => part || []);
@@ -99,7 +100,7 @@ function remarks(row: Row, repeatsChild: boolean, indent: number, all: boolean):
 export function runTree({ nodes, edges }: RunDetail, all: boolean): string[] {
   const rows: Row[] = all ? nodes : foldRows(nodes);
   const guides = treeGuides(rows.map((row) => row.depth));
-  const upstreams = groupBy(edges, (edge) => `step:${edge.step}`);
+  const upstreams = groupBy(edges, (edge) => nodeId('step', edge.step));
   const childErrors = new Set(rows.map((row) => `${row.parent}\0${row.error}`));
   const [header, ...lines] = table<[number, Row]>(
     [
@@ -112,7 +113,7 @@ export function runTree({ nodes, edges }: RunDetail, all: boolean): string[] {
   if (!header) return [];
 
   const margin = lines.reduce((most, line) => Math.max(most, widthOf(line)), 0) + 2;
-  const padded = (start: string, rest = ''): string =>
+  const padded = (start: string, rest: string = ''): string =>
     (start + ' '.repeat(Math.max(1, margin - widthOf(start))) + rest).trimEnd();
   const body = rows.flatMap((row, index) => {
     const stem = colors.dim(guides[index]?.stem ?? '');

@@ -1,4 +1,6 @@
+import { nodeId } from '../../model/api/node-id.js';
 import type { LogEntry, RunDetail } from '../../model/api/run-detail.js';
+import { SEVERITY } from '../../model/telemetry.js';
 import * as format from './format.js';
 import { errorLines, FACT_INDENT } from './message.js';
 import { runTree } from './run-tree.js';
@@ -8,8 +10,6 @@ import { colors, fancy, plain, plainLines, screenWidth } from './text.js';
 
 const LOG_LINES_SHOWN = 15;
 const PATH_STEPS_SHOWN = 30;
-const WARN = 13;
-const ERROR = 17;
 
 export type ShownRun = RunDetail & { logs: LogEntry[] };
 
@@ -47,9 +47,9 @@ export function renderRun(detail: ShownRun, { all = false, logs = false }: ShowC
 }
 
 function criticalPath({ nodes, critical_path }: RunDetail, all: boolean): string[] {
-  const onPath = new Set(critical_path.steps.map((step) => `step:${step}`));
+  const onPath = new Set(critical_path.steps.map((step) => nodeId('step', step)));
   const containers = new Set(nodes.filter(({ id }) => onPath.has(id)).map(({ parent }) => parent));
-  const steps = critical_path.steps.filter((step) => !containers.has(`step:${step}`)).map(plain);
+  const steps = critical_path.steps.filter((step) => !containers.has(nodeId('step', step))).map(plain);
   const excess = all ? 0 : steps.length - PATH_STEPS_SHOWN;
   if (excess > 1) steps.splice(PATH_STEPS_SHOWN / 2, excess, `(${excess} more)`);
   const arrow = colors.dim(fancy('→', '->'));
@@ -61,7 +61,7 @@ function criticalPath({ nodes, critical_path }: RunDetail, all: boolean): string
 }
 
 export function logLines({ ts, step, severity, level, message }: LogEntry): string[] {
-  const paint = severity >= ERROR ? colors.red : severity >= WARN ? colors.yellow : colors.dim;
+  const paint = severity >= SEVERITY.error ? colors.red : severity >= SEVERITY.warn ? colors.yellow : colors.dim;
   const [first, ...rest] = plainLines(message);
   const start = `${colors.dim(format.clock(ts))} ${paint(level.padEnd(5))} ${step ? colors.dim(`${plain(step)}: `) : ''}`;
   return [start + first, ...rest.map((line) => `    ${line}`)];
@@ -69,7 +69,8 @@ export function logLines({ ts, step, severity, level, message }: LogEntry): stri
 
 /** The latest errors, then warnings, then the rest, as many as fit; printed in order of time. */
 function logSection(logs: readonly LogEntry[], all: boolean): string[] {
-  const rank = ({ severity }: LogEntry): number => Number(severity >= WARN) + Number(severity >= ERROR);
+  const rank = ({ severity }: LogEntry): number =>
+    Number(severity >= SEVERITY.warn) + Number(severity >= SEVERITY.error);
   const shown = new Set(all ? logs : logs.toSorted((a, b) => rank(a) - rank(b)).slice(-LOG_LINES_SHOWN));
   const lines = logs.filter((entry) => shown.has(entry)).flatMap(logLines);
   return shown.size < logs.length ? [...lines, colors.dim(`(${logs.length - shown.size} more; see --logs)`)] : lines;

@@ -1,14 +1,13 @@
 import type { TreeNode } from '../../model/api/run-detail.js';
 import type { Run } from '../../model/api/runs.js';
+import { shortId as startOf } from '../../model/uuid.js';
 import * as format from './format.js';
 import { type Column, table } from './table.js';
 import { colors, fancy, plain } from './text.js';
 
-const RANDOM_UUID = /^[\da-f]{8}-[\da-f]{4}-4[\da-f]{3}-[\da-f]{4}-[\da-f]{12}$/;
-
 /** Commands take a prefix, so a terminal gets the start of an id that is random from its first digit. */
 export function shortId(runId: string): string {
-  return RANDOM_UUID.test(runId) ? fancy(runId.slice(0, 8), runId) : plain(runId);
+  return plain(fancy(startOf(runId), runId));
 }
 
 /** How long something took, or has taken so far. */
