@@ -30,6 +30,8 @@ interface AnchorSpan {
 
 /** What some requests said, ready to store. */
 export class Arrivals {
+  /** How many findings have been added. */
+  size = 0;
   private readonly byKeys = new Map<string, Parcel>();
   private readonly anchors = new Map<string, AnchorSpan>();
   private latest: Parcel | undefined;
@@ -37,6 +39,7 @@ export class Arrivals {
   constructor(private readonly batchSampling: number) {}
 
   add(finding: Finding, heardAt: number): void {
+    this.size += 1;
     if (finding.kind === 'annex') this.addAnnex(finding, heardAt);
     else this.parcelFor(finding, heardAt).facts.push(finding);
   }

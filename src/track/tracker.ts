@@ -15,6 +15,8 @@ import { createRequestReader, type RequestReader } from './request-reader.js';
 import { Senders } from './senders.js';
 import { type Update, type UpdateContext, updateGroups } from './update-groups.js';
 
+/** Enough to spread the cost of a transaction, and few enough to keep in memory until it commits. */
+const FINDINGS_PER_WRITE = 4000;
 const RETRY_BROKEN_GROUP_MS = 10 * 60_000;
 
 /** Turns OTLP requests into rows. Every method can be called again with the same input and changes nothing more. */
@@ -35,13 +37,21 @@ export class Tracker {
 
   /** Resolves once the requests' facts are committed. */
   async track(requests: readonly ExportRequest[]): Promise<void> {
-    const arrivals = new Arrivals(this.context.settings.batch_sampling);
-    try {
-      await eachInTurn(requests, (request) => this.read(request, arrivals));
-    } catch (error) {
-      throw new PermanentError(`reading the request failed: ${messageOf(error)}`, { cause: error });
-    }
+    let arrivals = new Arrivals(this.context.settings.batch_sampling);
+    await eachInTurn(requests.entries(), ([index, request]) => {
+      try {
+        this.read(request, arrivals);
+      } catch (error) {
+        throw new PermanentError(`reading the request failed: ${messageOf(error)}`, { cause: error });
+      }
+      if (arrivals.size < FINDINGS_PER_WRITE && index < requests.length - 1) return;
+      const full = arrivals;
+      arrivals = new Arrivals(this.context.settings.batch_sampling);
+      return this.store(full);
+    });
+  }
 
+  private async store(arrivals: Arrivals): Promise<void> {
     const updates = await this.locks.inParts(arrivals.parcels(), (part) =>
       this.update(async (transaction) => {
         await addLogLines(
