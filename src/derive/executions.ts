@@ -79,7 +79,7 @@ const PRECEDENCE: (Status | CheckStatus)[] = [
   'PENDING',
 ];
 
-export function durationOf({ duration, startedAt, finishedAt }: NodeFact): number | undefined {
+function durationOf({ duration, startedAt, finishedAt }: NodeFact): number | undefined {
   if (duration !== undefined) return duration >= 0 ? duration : undefined;
   if (startedAt === undefined || finishedAt === undefined || finishedAt < startedAt) return undefined;
   return (finishedAt - startedAt) / 1e6;

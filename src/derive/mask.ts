@@ -4,7 +4,7 @@ const SECRET_WORDS =
   'password|passwd|passphrase|pwd|secret|token|credentials?|authorization|cookie|signature|(?:api|access|private|secret|account)[_.-]?key';
 
 const SECRET_KEY = new RegExp(
-  `(?:${SECRET_WORDS})(?:[_.-]?(?:value|hash|header))?$|(?:^|[_.-])(?:pass|auth|dsn)$`,
+  `(?:${SECRET_WORDS})(?:[_.-]?(?:value|hash|header))?$|(?:^|[_.-])(?:pass|auth|dsn|conf|vars)$`,
   'i',
 );
 

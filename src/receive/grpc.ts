@@ -1,6 +1,7 @@
 import type { Socket } from 'node:net';
 import { Server, ServerCredentials, type ServerUnaryCall, type sendUnaryData } from '@grpc/grpc-js';
 import type { TlsOptions } from '../access/tls.js';
+import { Refusal } from '../model/refusal.js';
 import type { Signal } from '../model/telemetry.js';
 import { encodeExportResponse, GRPC_PATHS } from '../otlp/replies.js';
 import { admit, statusOf } from './grpc-admission.js';
@@ -13,6 +14,8 @@ export interface GrpcReceiver {
   /** Resolves when the calls in progress have ended. */
   close(): Promise<void>;
 }
+
+const HTTP_HERE = 'an HTTP exporter called the gRPC port: give it the HTTP port, or set its protocol to grpc';
 
 function credentials(tls: TlsOptions | null): ServerCredentials {
   if (!tls) return ServerCredentials.createInsecure();
@@ -49,8 +52,25 @@ export function createGrpcReceiver(reception: Reception, tls: TlsOptions | null)
   });
 
   const injector = server.createConnectionInjector(credentials(tls));
+
+  /** An HTTP exporter left on the default port would otherwise see only a broken connection, and `doctor` nothing. */
+  function servePlain(socket: Socket): void {
+    socket.on('error', () => socket.destroy());
+    socket.once('data', (first: Buffer) => {
+      if (first.toString('latin1', 0, 5) === 'POST ') {
+        reception.refuse(new Refusal('unsupported', HTTP_HERE));
+        socket.end(
+          `HTTP/1.1 400 Bad Request\r\nconnection: close\r\ncontent-length: ${HTTP_HERE.length}\r\n\r\n${HTTP_HERE}`,
+        );
+      } else {
+        socket.pause().unshift(first);
+        injector.injectConnection(socket);
+      }
+    });
+  }
+
   return {
-    serve: (socket) => injector.injectConnection(socket),
+    serve: tls ? (socket) => injector.injectConnection(socket) : servePlain,
     close: () => new Promise((resolve) => server.tryShutdown(() => resolve())),
   };
 }

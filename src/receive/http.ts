@@ -10,6 +10,7 @@ import { withBody } from './http-body.js';
 import type { Reception } from './reception.js';
 
 const REQUEST_TIMEOUT_MS = 30_000;
+const GRPC_HERE = 'a gRPC exporter called the HTTP port: give it the gRPC port, or set its protocol to http/protobuf';
 const METRICS_PATH = '/v1/metrics';
 const EXPORT_PATHS = [HTTP_PATHS.traces, HTTP_PATHS.logs, METRICS_PATH];
 const ENCODINGS = new Map<string | undefined, Encoding>([
@@ -50,6 +51,11 @@ export function createHttpReceiver(reception: Reception, tls: TlsOptions | null)
   const app = Fastify({ https: tls, requestTimeout: REQUEST_TIMEOUT_MS, return503OnClosing: false });
   app.removeAllContentTypeParsers();
   app.addContentTypeParser('*', (_request, _body, leaveUnread) => leaveUnread(null));
+
+  // Counted, so that `runspan doctor` can name the commonest first mistake.
+  app.server.on('clientError', ({ code }: NodeJS.ErrnoException) => {
+    if (code === 'HPE_PAUSED_H2_UPGRADE') reception.refuse(new Refusal('unsupported', GRPC_HERE));
+  });
 
   function refuse(error: unknown, request: FastifyRequest, reply: FastifyReply, httpStatus?: number): void {
     const failure = reception.refuse(error);

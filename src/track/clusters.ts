@@ -25,7 +25,7 @@ const ALWAYS_DERIVED = 256;
 /** A group is derived in memory. */
 export const MAX_GROUP_FACTS = 500_000;
 
-export function newFactCount({ parcels }: Cluster): number {
+function newFactCount({ parcels }: Cluster): number {
   return parcels.reduce((count, { facts }) => count + facts.length, 0);
 }
 

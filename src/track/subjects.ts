@@ -13,7 +13,7 @@ import type { Ledger } from './ledger.js';
 const totalDigests = new Map<string, number>();
 
 /** A pipeline, step, asset or check, and what one transaction changes in its summary. */
-export class Subject {
+class Subject {
   private summary: Summary | undefined;
   private readonly digest: number;
 

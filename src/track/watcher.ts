@@ -6,7 +6,7 @@ import { beat, type Peers } from '../store/write/replicas.js';
 const BEAT_MS = 2000;
 /** Exporters retry through a shorter gap. */
 const OUTAGE_MS = 6000;
-/** A timer this late means that the process, or its machine, was suspended. */
+/** `watch` is called several times a second, so a gap this long means that the process, or its machine, was suspended. */
 const SUSPENDED_MS = 30_000;
 
 /** Knows how far silence can be believed, and tells the other replicas how far this one has got. */
@@ -22,14 +22,9 @@ export class Watcher {
     private readonly intake: Pick<IntakeControl, 'trackedUntil'>,
   ) {}
 
-  /** Call every second or so, whether or not the database is up. */
-  noteAwake(): void {
+  async watch(): Promise<Watch> {
     if (Date.now() - this.awakeAt > SUSPENDED_MS) this.listeningSince = new Date();
     this.awakeAt = Date.now();
-  }
-
-  async watch(): Promise<Watch> {
-    this.noteAwake();
     const { replica, listeningSince } = this;
     const trackedUntil = new Date(await this.intake.trackedUntil());
     const now = new Date();

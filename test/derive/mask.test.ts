@@ -40,6 +40,8 @@ test('masks every place in which a span or log record can carry a secret', () =>
   const attributes = {
     ...pipeline({ kind: 'step', inputs: [secret], target_table: secret, rows_read: secret }),
     'db.password': 'hunter2',
+    'dbt.vars': '{key: hunter2}',
+    'airflow.dag_run.conf': { key: 'hunter2' },
     nested: { list: [{ apiKey: 'hunter2' }] },
     'process.command_args': ['load', '--token', 'hunter2'],
     'llm.input_tokens': 500,

@@ -1,3 +1,4 @@
+import { connect } from 'node:http2';
 import { networkInterfaces } from 'node:os';
 import { deflateSync, gzipSync } from 'node:zlib';
 import { compressionAlgorithms, status } from '@grpc/grpc-js';
@@ -135,4 +136,22 @@ test('a request that this process forwarded is refused', async () => {
   expect((await post(ONE_SPAN, { ...PROTOBUF, ...headers })).status).toBe(403);
   expect((await call(ONE_SPAN, { headers })).code).toBe(status.PERMISSION_DENIED);
   expect((await post(ONE_SPAN, { ...PROTOBUF, [SENDER_HEADER]: 'another runspan' })).status).toBe(200);
+});
+
+test('an exporter on the port of the other protocol is counted, with the cause', async () => {
+  const { intake } = await startTestIntake();
+  const { grpcPort, httpPort } = await intake.health();
+  const lastRefusal = async () => (await intake.health()).refused.unsupported.last?.message;
+
+  const reply = await request(
+    `http://127.0.0.1:${grpcPort}/v1/traces`,
+    { method: 'POST', headers: PROTOBUF },
+    ONE_SPAN,
+  );
+  expect(reply).toMatchObject({ status: 400, text: await lastRefusal() });
+  expect(reply.text).toContain('an HTTP exporter called the gRPC port');
+
+  const session = connect(`http://127.0.0.1:${httpPort}`).on('error', () => {});
+  await expect.poll(lastRefusal).toContain('a gRPC exporter called the HTTP port');
+  session.destroy();
 });

@@ -1,5 +1,6 @@
 import type { Summary, SummaryKind } from '../../model/summary.js';
 import type { Transaction } from '../database.js';
+import { lockSummaries } from '../write/summaries.js';
 
 /** Where one of a summary's latest values comes from. `rows` has `run`, `at` and the columns of a summary's key. */
 interface Source {
@@ -40,7 +41,7 @@ const SOURCES: readonly Source[] = [
  * Call it before the runs are deleted. Values from runs that retention has deleted stay.
  */
 export async function rewindSummaries(transaction: Transaction, runIds: number[]): Promise<void> {
-  await transaction.query(`SELECT pg_advisory_xact_lock(hashtext('runspan.summaries'))`);
+  await lockSummaries(transaction);
   const micros = 'round(extract(epoch FROM found.at) * 1e6)';
   const isSubject = '(found.owner, found.name, found.environment) = (s.owner, s.name, s.environment)';
   for (const { kind, field, rows, value } of SOURCES) {

@@ -1,5 +1,6 @@
 import { digest } from '../../model/digest.js';
 import type { BatchEvent, LogLine, RecordMark } from '../../model/fact.js';
+import { SEVERITY } from '../../model/telemetry.js';
 import type { Transaction } from '../database.js';
 import { CopyRows } from './copy-rows.js';
 
@@ -73,7 +74,8 @@ export async function saveAnchors(
     `DELETE FROM runspan.log_lines WHERE ctid = ANY(ARRAY(
        SELECT line FROM (
          SELECT l.ctid AS line, row_number() OVER (
-           PARTITION BY a.group_id, a.run ORDER BY l.severity >= 17 DESC, l.severity >= 13 DESC, l.ts DESC, l.digest
+           PARTITION BY a.group_id, a.run ORDER BY l.severity >= ${SEVERITY.error} DESC, l.severity >= ${SEVERITY.warn} DESC,
+             l.ts DESC, l.digest
          ) AS place
          FROM runspan.anchors a, LATERAL (SELECT ctid, * FROM runspan.log_lines WHERE anchor = a.id OFFSET 0) AS l
          WHERE a.group_id = ANY($1::bigint[])

@@ -5,12 +5,18 @@ import { CopyRows } from './copy-rows.js';
 
 /** Steps and checks named after their data would otherwise add a row each, without end. */
 const MAX_STEPS_AND_CHECKS = 50_000;
-const CHANGES_PER_TURN = 100;
+const BYTES_PER_READ = 1_000_000;
+const SUMMARIES_PER_TURN = 20_000;
 
 export function addSummaryChanges(transaction: Transaction, changes: readonly KeyedSummary[]): Promise<void> {
   const rows = new CopyRows('summary_changes', ['changes']);
   if (changes.length > 0) rows.row().text(JSON.stringify(changes));
   return rows.send(transaction);
+}
+
+/** Whoever changes a summary holds this until the transaction ends. */
+export async function lockSummaries(transaction: Transaction): Promise<void> {
+  await transaction.query(`SELECT pg_advisory_xact_lock(hashtext('runspan.summaries'))`);
 }
 
 /** Folds every change committed so far into the summaries. */
@@ -19,24 +25,30 @@ export async function foldSummaryChanges(database: Database): Promise<void> {
     'SELECT max(id) AS last FROM runspan.summary_changes',
   );
   const last = pending?.last;
-  for (let more = Boolean(last); more; )
-    more = await database.transaction((transaction) => foldSome(transaction, last ?? 0));
+  if (last) while (await database.transaction((transaction) => foldSome(transaction, last)));
 }
 
+/** Returns whether more may be left. */
 async function foldSome(transaction: Transaction, last: number): Promise<boolean> {
-  await transaction.query(`SELECT pg_advisory_xact_lock(hashtext('runspan.summaries'))`);
-  const taken = await transaction.query<{ id: number; changes: string }>(
-    `DELETE FROM runspan.summary_changes
-     WHERE id = ANY(ARRAY(SELECT id FROM runspan.summary_changes WHERE id <= $1 ORDER BY id LIMIT $2))
-     RETURNING id, changes`,
-    [last, CHANGES_PER_TURN],
-  );
+  await lockSummaries(transaction);
   const changes = new Map<string, KeyedSummary>();
-  for (const row of taken.sort((a, b) => a.id - b.id)) {
-    for (const change of JSON.parse(row.changes) as KeyedSummary[]) mergeInto(changes, change);
-  }
+  let taken: { id: number; changes: string }[];
+  do {
+    taken = await transaction.query(
+      `DELETE FROM runspan.summary_changes WHERE id = ANY(ARRAY(
+         SELECT id FROM (
+           SELECT id, sum(octet_length(changes)) OVER (ORDER BY id) - octet_length(changes) AS bytes_before
+           FROM runspan.summary_changes WHERE id <= $1 ORDER BY id LIMIT 200
+         ) AS oldest WHERE bytes_before < $2
+       )) RETURNING id, changes`,
+      [last, BYTES_PER_READ],
+    );
+    for (const row of taken.sort((a, b) => a.id - b.id)) {
+      for (const change of JSON.parse(row.changes) as KeyedSummary[]) mergeInto(changes, change);
+    }
+  } while (taken.length > 0 && changes.size < SUMMARIES_PER_TURN);
   if (changes.size > 0) await applyChanges(transaction, changes);
-  return taken.length === CHANGES_PER_TURN;
+  return taken.length > 0;
 }
 
 function mergeInto(summaries: Map<string, KeyedSummary>, change: KeyedSummary): void {
