@@ -13,6 +13,8 @@ const SHORT_TEXT = 40;
  */
 export class CopyRows {
   private buffer: Buffer = Buffer.allocUnsafe(4000);
+  /** Its setters are inlined by the compiler, where the buffer's check their arguments at every call. */
+  private view: DataView = viewOf(this.buffer);
   private end: number = HEADER.copy(this.buffer);
 
   constructor(
@@ -27,7 +29,8 @@ export class CopyRows {
   /** Begins a row. Its values follow in the order of the columns; undefined is NULL. */
   row(): this {
     this.reserve(2);
-    this.end = this.buffer.writeInt16BE(this.columns.length, this.end);
+    this.view.setInt16(this.end, this.columns.length);
+    this.end += 2;
     return this;
   }
 
@@ -38,9 +41,7 @@ export class CopyRows {
   }
 
   integer(value: number): this {
-    this.size(4);
-    this.end = this.buffer.writeInt32BE(value, this.end);
-    return this;
+    return this.size(4).word(value);
   }
 
   bigint(value: number | undefined): this {
@@ -53,7 +54,8 @@ export class CopyRows {
   double(value: number | undefined): this {
     if (value === undefined || !Number.isFinite(value)) return this.size(-1);
     this.size(8);
-    this.end = this.buffer.writeDoubleBE(value, this.end);
+    this.view.setFloat64(this.end, value);
+    this.end += 8;
     return this;
   }
 
@@ -79,7 +81,7 @@ export class CopyRows {
         buffer[start + length] = code;
     }
     if (length < value.length) length = buffer.write(value, start);
-    this.end = buffer.writeInt32BE(length, this.end) + length;
+    this.word(length).end += length;
     return this;
   }
 
@@ -92,22 +94,22 @@ export class CopyRows {
   textArray(values: readonly string[]): this {
     const header = values.length > 0 ? [1, 0, TEXT_TYPE, values.length, 1] : [0, 0, TEXT_TYPE];
     const start = this.size(header.length * 4).end;
-    for (const word of header) this.end = this.buffer.writeInt32BE(word, this.end);
+    for (const word of header) this.word(word);
     for (const value of values) this.text(value);
-    this.buffer.writeInt32BE(this.end - start, start - 4);
+    this.view.setInt32(start - 4, this.end - start);
     return this;
   }
 
   /** What has been written since `position`. Valid until the next write. */
   since(position: number): Uint8Array {
-    return new Uint8Array(this.buffer.buffer, this.buffer.byteOffset + position, this.end - position);
+    return new Uint8Array(this.view.buffer, this.view.byteOffset + position, this.end - position);
   }
 
   /** Replaces the bigint that ends at `position`. */
   setLastBigint(position: number, value: number): void {
     const high = Math.floor(value / 2 ** 32);
-    this.buffer.writeInt32BE(high, position - 8);
-    this.buffer.writeUInt32BE(value - high * 2 ** 32, position - 4);
+    this.view.setInt32(position - 8, high);
+    this.view.setUint32(position - 4, value - high * 2 ** 32);
   }
 
   /** Takes back what has been written since `position`. */
@@ -124,7 +126,12 @@ export class CopyRows {
 
   private size(bytes: number): this {
     this.reserve(4 + Math.max(bytes, 0));
-    this.end = this.buffer.writeInt32BE(bytes, this.end);
+    return this.word(bytes);
+  }
+
+  private word(value: number): this {
+    this.view.setInt32(this.end, value);
+    this.end += 4;
     return this;
   }
 
@@ -133,5 +140,10 @@ export class CopyRows {
     const larger = Buffer.allocUnsafe(Math.max(this.buffer.length * 2, this.end + bytes));
     this.buffer.copy(larger, 0, 0, this.end);
     this.buffer = larger;
+    this.view = viewOf(larger);
   }
+}
+
+function viewOf({ buffer, byteOffset, length }: Buffer): DataView {
+  return new DataView(buffer, byteOffset, length);
 }

@@ -31,7 +31,9 @@ test("the docs' views and columns are the database's", async () => {
 
 test("the docs' examples give the right rows", async () => {
   const [, ...queries] = /```sql\n(.*?);\n```/s.exec(docs)![1].split(';');
-  const results = await Promise.all(queries.map((query) => values(query.replace("'orders'", "'db/orders'"))));
+  const withOurNames = (query) =>
+    query.replace('raw/orders', 'db/orders').replace('{receive}', '{import}').replace('{post_to_ledger}', '{enrich}');
+  const results = await Promise.all(queries.map((query) => values(withOurNames(query))));
   expect(results.map((rows) => rows.toSorted())).toEqual([
     ['shop publish disk full shop/day-3'],
     expect.arrayContaining([expect.stringMatching(/ 150 0$/), expect.stringMatching(/ 50 100$/)]),
