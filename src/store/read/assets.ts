@@ -88,7 +88,9 @@ export async function listLoads(database: Sql, asset: AssetKey, query: AssetHist
 export function readQualityNodes(database: Sql, asset: AssetKey, runIds: readonly string[]): Promise<NodeOfRun[]> {
   return select(
     database,
-    sql`SELECT run_id, ${NODE_COLUMNS} FROM runspan.run_nodes WHERE ${rowsOf(asset, 'quality')} AND run_id = ANY (${runIds})`,
+    // OFFSET 0 keeps the planner from reading the asset's whole history by its name.
+    sql`SELECT run_id, ${NODE_COLUMNS} FROM (SELECT * FROM runspan.run_nodes WHERE run_id = ANY (${runIds}) OFFSET 0) AS of_runs
+      WHERE ${rowsOf(asset, 'quality')}`,
   );
 }
 

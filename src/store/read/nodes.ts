@@ -80,10 +80,12 @@ export async function readNodeDetail(
 ): Promise<Omit<NodeDetailReply, 'trace_url'> | undefined> {
   const [row] = await select<Omit<NodeDetailReply, 'trace_url'>>(
     database,
-    sql`SELECT attributes, detail -> 'exception' AS exception, trace_id, span_id FROM runspan.nodes WHERE ${all(
-      sql`run = ${run.id} AND kind = ${kind} AND name = ${name}`,
-      kind === 'check' && sql`asset IS NOT DISTINCT FROM ${asset}`,
-    )}`,
+    // OFFSET 0 keeps the planner from reading an asset's whole history by its name.
+    sql`SELECT attributes, detail -> 'exception' AS exception, trace_id, span_id
+      FROM (SELECT * FROM runspan.nodes WHERE run = ${run.id} OFFSET 0) AS of_run WHERE ${all(
+        sql`kind = ${kind} AND name = ${name}`,
+        kind === 'check' && sql`asset IS NOT DISTINCT FROM ${asset}`,
+      )}`,
   );
   return row;
 }

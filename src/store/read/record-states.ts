@@ -49,9 +49,9 @@ export function readRecordStates(database: Sql, selection: RecordSelection): Pro
 }
 
 /** Naming the statuses lets the index on status and time serve `since`. */
-async function matchingRecords(database: Sql, selection: RecordSelection): Promise<Fragment> {
+async function withStatuses(database: Sql, selection: RecordSelection): Promise<RecordSelection> {
   const statuses = new Set((await readRecordStates(database, selection)).map((state) => state.status));
-  return sql`runspan.records WHERE ${matchesRecord({ ...selection, status: [...statuses] })}`;
+  return { ...selection, status: [...statuses] };
 }
 
 function goesBeyondState({ record_id, run, since }: RecordSelection): boolean {
@@ -60,7 +60,7 @@ function goesBeyondState({ record_id, run, since }: RecordSelection): boolean {
 
 export async function countRecords(database: Sql, selection: RecordSelection): Promise<RecordCountsReply['counts']> {
   const [count, source] = goesBeyondState(selection)
-    ? [sql`count(*)`, await matchingRecords(database, selection)]
+    ? [sql`count(*)`, sql`runspan.records WHERE ${matchesRecord(await withStatuses(database, selection))}`]
     : [sql`sum(count)`, sql`runspan.record_counts WHERE ${inState(selection)}`];
   // Stages come in the order that records pass through them.
   return select(
@@ -83,10 +83,23 @@ export async function countRecordsByRun(
   if (!goesBeyondState(selection) && !selection.status && !selection.unfinished) {
     throw new UserError('counting by run reads every matching record, so it needs a status or a time (since)');
   }
+  const named = await withStatuses(database, selection);
+  const ofStatus = matchesRecord({ ...named, status: undefined });
+  // Walks back in time through each status, from run to run, so that only the latest runs' records are read.
   return select(
     database,
-    sql`SELECT run_id, pipeline, nullif(environment, '') AS environment, count(*), max(last_sync) AS last_sync
-      FROM ${await matchingRecords(database, selection)} GROUP BY run_id, pipeline, environment
-      ORDER BY last_sync DESC, run_id LIMIT ${limit}`,
+    sql`WITH RECURSIVE latest (of_status, runs, at) AS (
+        SELECT of_status, ARRAY[]::bigint[], timestamptz 'infinity' FROM unnest(${named.status}::text[]) AS of_status
+        UNION ALL
+        SELECT of_status, runs || earlier.run, earlier.last_sync FROM latest, LATERAL (
+          SELECT run, last_sync FROM runspan.records
+          WHERE status = of_status AND last_sync <= at AND run <> ALL (runs) AND ${ofStatus}
+          ORDER BY last_sync DESC LIMIT 1
+        ) AS earlier WHERE cardinality(runs) < ${limit}
+      )
+      SELECT run_id, pipeline, nullif(environment, '') AS environment, count(*), max(last_sync) AS last_sync
+      FROM runspan.records
+      WHERE run = ANY (ARRAY(SELECT runs[cardinality(runs)] FROM latest)) AND ${matchesRecord(named)}
+      GROUP BY run_id, pipeline, environment ORDER BY last_sync DESC, run_id LIMIT ${limit}`,
   );
 }
