@@ -48,7 +48,7 @@ export async function send({ sent }: Subject, client: Client, request: Request):
 
 /** Sends as fast as the subject delivers, and resolves at the last reply, with the time that each took. */
 export async function saturate(subject: Subject, load: Load): Promise<number[]> {
-  const { traffic, protocol, seconds, mostBacklog = 96, leastItems = 0 } = load;
+  const { traffic, protocol, seconds, mostBacklog = 176, leastItems = 0 } = load;
   const deadline = performance.now() + seconds * 1000;
   const requests = requestsFor(subject, traffic, () => performance.now() < deadline || subject.sent.items < leastItems);
   const client = connectTo(protocol, subject.urls[protocol]);

@@ -31,7 +31,7 @@ export const store: Scenario = {
   peers: ['jaeger'],
   async run(bench) {
     const traffic = pipelineTraffic();
-    const load = { traffic, protocol: 'http', seconds: bench.seconds, mostBacklog: 32 } as const;
+    const load = { traffic, protocol: 'http', seconds: bench.seconds } as const;
     const { runspan, jaeger } = await alternate(bench.rounds, {
       runspan: () => trackThenCopy(bench, traffic),
       jaeger: () => using(startJaeger(), (subject) => warmAndMeasure(subject, load)),

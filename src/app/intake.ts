@@ -28,7 +28,7 @@ interface IntakeParts {
 }
 
 function tracker(deliver: Recipient['deliver']): Recipient {
-  const pace = { batchBytes: 4 * MB, window: 2, lingerMs: 50, longestBackoffMs: 2000 };
+  const pace = { batchBytes: 3 * MB, window: 2, lingerMs: 50, longestBackoffMs: 2000 };
   return { name: 'tracker', kind: 'tracker', signals: ['traces', 'logs'], deliver, ...pace };
 }
 

@@ -15,7 +15,7 @@ const SHORT_TOKEN = 16;
  * V8 counts the buffers that requests pass through against the growth it allows a heap, and allows a small heap
  * little. Left to choose, it marked the whole heap for every 4 MB relayed, which took over a third of the CPU time.
  */
-const HEAP_GROWTH = '--heap-growing-percent=170';
+const HEAP_GROWTH = '--heap-growing-percent=150';
 
 /**
  * Serves until `stopRequested` resolves or the backend fails, and then closes everything.

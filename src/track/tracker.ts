@@ -16,7 +16,7 @@ import { Senders } from './senders.js';
 import { type Update, type UpdateContext, updateGroups } from './update-groups.js';
 
 /** Enough to spread the cost of a transaction, and few enough to keep in memory until it commits. */
-const FINDINGS_PER_WRITE = 3000;
+const FINDINGS_PER_WRITE = 5000;
 const RETRY_BROKEN_GROUP_MS = 10 * 60_000;
 
 /** Turns OTLP requests into rows. Every method can be called again with the same input and changes nothing more. */
