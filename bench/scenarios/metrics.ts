@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import { get } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createChance } from '../../src/demo/chance.js';
 import { loadingRun } from '../load/runs.js';
@@ -19,14 +21,18 @@ function requireSeries(text: string, name: RegExp, expected: number): void {
   if (found !== expected) throw new Error(`/metrics has ${found} names like ${name}, not ${expected}`);
 }
 
+/** Cheaper than `fetch`, whose streams would hold up the senders in this same process. */
+async function discard(url: string): Promise<void> {
+  const [response] = await once(get(url), 'response');
+  await once(response.resume(), 'end');
+}
+
 async function scrapedUnder(runspan: Runspan, load: PacedLoad): Promise<{ replies: number[]; scrapes: number[] }> {
   const scrapes: number[] = [];
   let isSending = true;
   async function scrape(): Promise<void> {
     for (; isSending; await sleep(SCRAPE_EVERY_MS)) {
-      const read = async (): Promise<void> =>
-        (await fetch(`${runspan.server.webUrl}/metrics`)).body?.pipeTo(new WritableStream());
-      scrapes.push(await timed(read));
+      scrapes.push(await timed(() => discard(`${runspan.server.webUrl}/metrics`)));
     }
   }
   const [replies] = await Promise.all([pace(runspan, load).finally(() => (isSending = false)), scrape()]);

@@ -25,6 +25,7 @@ export class Tracker {
   nextDeriveAt = 0;
   private readonly senders = new Senders();
   private readonly read: RequestReader;
+  private hasFailed = false;
   private readonly locks = new KeyLocks();
 
   constructor(
@@ -37,6 +38,9 @@ export class Tracker {
 
   /** Resolves once the requests' facts are committed. */
   async track(requests: readonly ExportRequest[]): Promise<void> {
+    // While the database is down, each retry would otherwise decode the whole batch to find that out.
+    if (this.hasFailed) await this.database.query('SELECT 1');
+    this.hasFailed = false;
     let arrivals = new Arrivals(this.context.settings.batch_sampling);
     await eachInTurn(requests.entries(), ([index, request]) => {
       try {
@@ -106,7 +110,10 @@ export class Tracker {
   }
 
   private async update(work: (transaction: Transaction) => Promise<Update>): Promise<Update> {
-    const update = await write(this.database, work);
+    const update = await write(this.database, work).catch((error) => {
+      this.hasFailed = true;
+      throw error;
+    });
     this.nextDeriveAt = Math.min(this.nextDeriveAt, update.deriveAt);
     if (update.hasAnchors) await applyRecordMarks(this.database);
     return update;
