@@ -4,7 +4,7 @@ import type { IntakeControl } from '../model/intake.js';
 import { packageFile } from '../model/package-file.js';
 import type { ExportRequest } from '../model/telemetry.js';
 import type { Config } from './config.js';
-import { link, unpackError } from './thread-link.js';
+import { buffersOf, link, unpackError } from './thread-link.js';
 
 export interface BackendWorkerData {
   config: Config;
@@ -27,9 +27,7 @@ export class BackendThread {
 
   /** May be called before `start`, and then waits. The bodies are moved, not copied. */
   track(requests: ExportRequest[]): Promise<void> {
-    return this.#backend.track(
-      transfer(requests, [...new Set(requests.map(({ body }) => body.buffer as ArrayBuffer))]),
-    );
+    return this.#backend.track(transfer(requests, buffersOf(requests)));
   }
 
   /** `failure` resolves with the cause if the thread fails or ends. */

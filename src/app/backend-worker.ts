@@ -6,7 +6,7 @@ import type { ExportRequest } from '../model/telemetry.js';
 import { startBackend } from './backend.js';
 import type { BackendCalls, BackendWorkerData } from './backend-thread.js';
 import { createLogger } from './logger.js';
-import { link, packError } from './thread-link.js';
+import { buffersOf, link, packError } from './thread-link.js';
 
 // The entry point of the backend's thread.
 
@@ -25,7 +25,7 @@ nowhere.close();
 
 /** Frees the bodies now. Left to the garbage collector, tens of megabytes of them pile up while a backlog drains. */
 function release(requests: readonly ExportRequest[]): void {
-  nowhere.postMessage(null, [...new Set(requests.map(({ body }) => body.buffer as ArrayBuffer))]);
+  nowhere.postMessage(null, buffersOf(requests));
 }
 
 const calls: BackendCalls = {

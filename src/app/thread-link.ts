@@ -1,6 +1,7 @@
 import type { MessagePort } from 'node:worker_threads';
 import { type Endpoint, type TransferHandler, transferHandlers } from 'comlink';
 import { messageOf, PermanentError, UserError } from '../model/errors.js';
+import type { ExportRequest } from '../model/telemetry.js';
 
 const ERROR_CLASSES = { PermanentError, UserError, Error };
 
@@ -35,4 +36,9 @@ export function link(port: MessagePort): Endpoint {
   });
   // Node's ports are event targets, as comlink needs; only their types say otherwise.
   return port as unknown as Endpoint;
+}
+
+/** The memory behind the bodies, each piece once, as a transfer list needs it. */
+export function buffersOf(requests: readonly ExportRequest[]): ArrayBuffer[] {
+  return [...new Set(requests.map(({ body }) => body.buffer as ArrayBuffer))];
 }
