@@ -1,4 +1,5 @@
 import type { ServerOptions } from 'node:https';
+import type { Readable } from 'node:stream';
 import fastifySwagger from '@fastify/swagger';
 import fastify, {
   type FastifyBaseLogger,
@@ -17,7 +18,7 @@ export interface WebOptions extends ApiContext {
   logger: FastifyBaseLogger;
   https?: ServerOptions | null;
   /** The Prometheus text exposition. */
-  metrics(): Promise<string>;
+  metrics(): Promise<Readable>;
   ready(): boolean | Promise<boolean>;
   /** Adds its hooks to the root instance before any route exists, so that they guard them all. */
   access?(app: FastifyInstance): void;

@@ -2,6 +2,7 @@ import type { Family, Labelled, Labels, Sample } from './family.js';
 
 // https://prometheus.io/docs/instrumenting/exposition_formats/#text-format-details
 
+const PIECE_LENGTH = 60_000;
 const ESCAPES: Record<string, string> = { '\\': '\\\\', '"': '\\"', '\n': '\\n' };
 
 function pairsOf(labels: Labels | undefined): string[] {
@@ -29,13 +30,19 @@ export class Exposition<Subject extends object> {
 
   constructor(private readonly families: readonly Family<Subject>[]) {}
 
-  /** Returns the text in pieces. */
-  of(subjects: readonly Labelled<Subject>[]): string[] {
+  /** The text in pieces, each put together when it is asked for, so that a large scrape is never in memory whole. */
+  *of(subjects: readonly Labelled<Subject>[]): Iterable<string> {
     const bySubject = subjects.map(({ subject, labels }) => this.written.get(subject) ?? this.write(subject, labels));
-    return this.families.flatMap(({ name, type, help }, index) => [
-      `# HELP ${name} ${help}\n# TYPE ${name} ${type}\n`,
-      bySubject.map((lines) => lines[index]).join(''),
-    ]);
+    for (const [index, { name, type, help }] of this.families.entries()) {
+      let piece = `# HELP ${name} ${help}\n# TYPE ${name} ${type}\n`;
+      for (const lines of bySubject) {
+        piece += lines[index];
+        if (piece.length < PIECE_LENGTH) continue;
+        yield piece;
+        piece = '';
+      }
+      yield piece;
+    }
   }
 
   private write(subject: Subject, labels: Labels): string[] {

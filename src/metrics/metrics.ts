@@ -1,3 +1,4 @@
+import { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import type { Logger } from 'pino';
@@ -46,7 +47,7 @@ export function createMetrics({
   logger,
   intakeHealth,
   alertMeasures,
-}: MetricsSources): () => Promise<string> {
+}: MetricsSources): () => Promise<Readable> {
   const pipelines = new SeriesOfKind('pipeline', settings.max_pipelines);
   const pipelineTotals = new Exposition(PIPELINE_TOTALS);
   const others = [
@@ -62,29 +63,29 @@ export function createMetrics({
   async function readStored(): Promise<Stored> {
     await foldSummaryChanges(database);
     const since = new Date(Date.now() - settings.expire_after);
-    const [standings, unattached, alerts] = await Promise.all([
-      pipelineStandings(database, since),
-      unattachedCount(database),
-      alertMeasures(),
-      ...[pipelines, ...others.map(({ series }) => series)].map((series) => series.refresh(database, since)),
-    ]);
-    return { standings, unattached, alerts };
+    // One at a time: side by side, they take every core of a small machine from the replies to senders.
+    for (const series of [pipelines, ...others.map(({ series }) => series)]) await series.refresh(database, since);
+    return {
+      standings: await pipelineStandings(database, since),
+      unattached: await unattachedCount(database),
+      alerts: await alertMeasures(),
+    };
   }
 
-  function storedText({ standings, alerts }: Stored): string[] {
+  function storedText({ standings, alerts }: Stored): Iterable<string>[] {
     const totals = pipelines.forScrape();
     const shown = new Set(totals.map(({ labels }) => JSON.stringify(labels)));
     return [
-      ...pipelineTotals.of(totals),
-      ...textOf(
+      pipelineTotals.of(totals),
+      textOf(
         PIPELINE_STANDINGS,
         standings.filter((each) => shown.has(JSON.stringify(ofPipeline(each)))),
         ofPipeline,
       ),
-      ...others.flatMap(({ series, exposition }) => exposition.of(series.forScrape())),
-      ...textOf(health.SCHEDULE_FAMILIES, alerts.pipelines, ofPipeline),
-      ...textOf(health.FRESHNESS_FAMILIES, alerts.assets, ({ asset, environment }) => ({ asset, environment })),
-      ...textOf(health.CHANNEL_FAMILIES, alerts.channels, ({ channel }) => ({ channel })),
+      ...others.map(({ series, exposition }) => exposition.of(series.forScrape())),
+      textOf(health.SCHEDULE_FAMILIES, alerts.pipelines, ofPipeline),
+      textOf(health.FRESHNESS_FAMILIES, alerts.assets, ({ asset, environment }) => ({ asset, environment })),
+      textOf(health.CHANNEL_FAMILIES, alerts.channels, ({ channel }) => ({ channel })),
     ];
   }
 
@@ -95,14 +96,19 @@ export function createMetrics({
     const ofProcess = await Promise.all(
       PROCESS_METRICS.map((name) => register.getSingleMetricAsString(`runspan_process_${name}`)),
     );
-    return [
-      `${ofProcess.join('\n')}\n`,
-      ...textOf(health.INTAKE_FAMILIES, [intake]),
-      ...textOf(health.CONSUMER_FAMILIES, intake.consumers, ({ name }) => ({ consumer: name })),
-      ...textOf(health.DATABASE_FAMILIES, [{ unattached: stored?.unattached }]),
+    const sections = [
+      [`${ofProcess.join('\n')}\n`],
+      textOf(health.INTAKE_FAMILIES, [intake]),
+      textOf(health.CONSUMER_FAMILIES, intake.consumers, ({ name }) => ({ consumer: name })),
+      textOf(health.DATABASE_FAMILIES, [{ unattached: stored?.unattached }]),
       ...(stored ? storedText(stored) : []),
-    ].join('');
+    ];
+    return Readable.from(joined(sections), { objectMode: false });
   };
+}
+
+function* joined(sections: readonly Iterable<string>[]): Iterable<string> {
+  for (const section of sections) yield* section;
 }
 
 function ofPipeline({ pipeline, environment }: { pipeline: string; environment: string }): Labels {
@@ -113,6 +119,6 @@ function textOf<Subject extends object>(
   families: readonly Family<Subject>[],
   subjects: readonly Subject[],
   labelsOf: (subject: Subject) => Labels = () => ({}),
-): string[] {
+): Iterable<string> {
   return new Exposition(families).of(subjects.map((subject) => ({ subject, labels: labelsOf(subject) })));
 }

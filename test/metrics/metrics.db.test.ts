@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { text as readText } from 'node:stream/consumers';
 import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
 import { createMetrics } from '../../src/metrics/metrics.js';
 import { metricsSettings } from '../../src/metrics/settings.js';
@@ -24,13 +25,14 @@ const health = {
 };
 
 function replica(settings = {}, database = tracking.database) {
-  return createMetrics({
+  const scrape = createMetrics({
     database,
     settings: metricsSettings.metrics.parse(settings),
     logger: silentLogger,
     intakeHealth: async () => health,
     alertMeasures: async () => ({ pipelines: [], assets: [], channels: [] }),
   });
+  return () => scrape().then(readText);
 }
 
 /** The values of the series of a metric whose labels include all of `labels`. */
