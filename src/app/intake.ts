@@ -28,13 +28,18 @@ interface IntakeParts {
 }
 
 function tracker(deliver: Recipient['deliver']): Recipient {
-  const pace = { batchBytes: 3 * MB, window: 2, lingerMs: 50, longestBackoffMs: 2000 };
+  const pace = {
+    batchBytes: 3 * MB,
+    window: 2,
+    lingerMs: 50,
+    longestBackoffMs: 2000,
+  };
   return { name: 'tracker', kind: 'tracker', signals: ['traces', 'logs'], deliver, ...pace };
 }
 
 function forwarder(destination: Destination): Recipient {
   const { name, signals, counts } = destination;
-  const pace = { batchBytes: 3.5 * MB, window: 2, lingerMs: 50, longestBackoffMs: 10_000 };
+  const pace = { batchBytes: MB, window: 2, lingerMs: 50, longestBackoffMs: 10_000 };
   return { name, kind: 'destination', signals, counts, deliver: (requests) => destination.deliver(requests), ...pace };
 }
 

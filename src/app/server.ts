@@ -1,4 +1,3 @@
-import { setFlagsFromString } from 'node:v8';
 import type { Logger } from 'pino';
 import { Guard } from '../access/guard.js';
 import { listensOnLoopback } from '../access/loopback.js';
@@ -7,22 +6,18 @@ import { BackendThread } from './backend-thread.js';
 import { banner } from './banner.js';
 import type { Config } from './config.js';
 import { lockDataDirectory } from './data-directory.js';
+import { tuneGarbageCollector } from './garbage-collector.js';
 import { startIntake } from './intake.js';
 import { Teardown } from './teardown.js';
 
 const SHORT_TOKEN = 16;
-/**
- * V8 counts the buffers that requests pass through against the growth it allows a heap, and allows a small heap
- * little. Left to choose, it marked the whole heap for every 4 MB relayed, which took over a third of the CPU time.
- */
-const HEAP_GROWTH = '--heap-growing-percent=150';
 
 /**
  * Serves until `stopRequested` resolves or the backend fails, and then closes everything.
  * The limits of the steps of closing add up to under 10 s.
  */
 export async function runServer(config: Config, stopRequested: Promise<unknown>, logger: Logger): Promise<void> {
-  setFlagsFromString(HEAP_GROWTH);
+  tuneGarbageCollector();
   const guard = new Guard(config);
   const tls = tlsOptions(config.tls);
   warnOfWeakAccess(config, logger);
