@@ -4,7 +4,7 @@ import { createServer as createHttp2Server } from 'node:http2';
 import type { AddressInfo, Server, Socket } from 'node:net';
 import type { Readable } from 'node:stream';
 import { ENVELOPE } from '../../src/otlp/schema.js';
-import { createReader, forEachField } from '../../src/otlp/wire.js';
+import { forEachField, WireReader } from '../../src/otlp/wire.js';
 import { GRPC_PREFIX_BYTES, type Protocol } from './client.js';
 
 /** An OTLP backend that only counts spans. The tests' sink keeps them, which would not fit in memory. */
@@ -71,7 +71,7 @@ export async function startSink(protocol: Protocol): Promise<Sink> {
 }
 
 function countSpans(body: Uint8Array): number {
-  const reader = createReader(body);
+  const reader = new WireReader(body);
   let count = 0;
   forEachField(reader, reader.len, ENVELOPE.resources, (resourceEnd) => {
     forEachField(reader, resourceEnd, ENVELOPE.scopes, (scopeEnd) => {

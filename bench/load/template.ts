@@ -1,7 +1,7 @@
 import type { Micros, Signal } from '../../src/model/telemetry.js';
 import { inspectRequest } from '../../src/otlp/inspect.js';
 import { type Field, fieldsOf, MESSAGE_NAMES, type MessageName, REQUEST_MESSAGE } from '../../src/otlp/schema.js';
-import { createReader, readEnd, skipField, type WireReader } from '../../src/otlp/wire.js';
+import { readEnd, skipField, WireReader } from '../../src/otlp/wire.js';
 
 const UUID = /[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/g;
 const FIELDS = new Map<MessageName, Field[]>(MESSAGE_NAMES.map((name) => [name, fieldsOf(name)]));
@@ -18,7 +18,7 @@ export class Template {
     readonly signal: Signal,
     body: Uint8Array,
   ) {
-    const reader = createReader(body);
+    const reader = new WireReader(body);
     this.#body = reader.buf;
     this.items = inspectRequest(signal, body).count;
     this.#survey(reader, REQUEST_MESSAGE[signal], reader.len);

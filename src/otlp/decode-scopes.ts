@@ -1,7 +1,7 @@
 import type { Attributes, AttributeValue, Origin } from '../model/telemetry.js';
 import { ENVELOPE, tagsOf } from './schema.js';
 import { readAttribute, readName } from './values.js';
-import { createReader, forEachField, skipField, type WireReader } from './wire.js';
+import { forEachField, skipField, WireReader } from './wire.js';
 
 const RESOURCE = tagsOf('Resource');
 const SCOPE = tagsOf('Scope');
@@ -23,7 +23,7 @@ export interface ItemDecoder<T> {
 
 /** Decodes the wanted items of a request that has passed `screenRequest`. */
 export function decodeScopes<T>(body: Uint8Array, decoder: ItemDecoder<T>): DecodedScope<T>[] {
-  const reader = createReader(body);
+  const reader = new WireReader(body);
   const scopes: DecodedScope<T>[] = [];
   forEachField(reader, reader.len, ENVELOPE.resources, (resourceEnd) => {
     const resource = findResource(reader, resourceEnd);

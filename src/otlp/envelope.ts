@@ -1,6 +1,6 @@
 import protobuf, { type Writer } from 'protobufjs/minimal.js';
 import { ENVELOPE } from './schema.js';
-import { createReader, forEachField, skipField } from './wire.js';
+import { forEachField, skipField, WireReader } from './wire.js';
 
 /** A span or log record as bytes, with the other fields of the two messages around it. Neighbours share those. */
 export interface EnvelopedItem {
@@ -10,7 +10,7 @@ export interface EnvelopedItem {
 }
 
 export function forEachItem(body: Uint8Array, visit: (item: EnvelopedItem) => void): void {
-  const reader = createReader(body);
+  const reader = new WireReader(body);
   forEachField(reader, reader.len, ENVELOPE.resources, (resourceEnd) => {
     const resourceFields = withoutFields(reader.raw(reader.pos, resourceEnd), (tag) => tag === ENVELOPE.scopes);
     forEachField(reader, resourceEnd, ENVELOPE.scopes, (scopeEnd) => {
@@ -23,7 +23,7 @@ export function forEachItem(body: Uint8Array, visit: (item: EnvelopedItem) => vo
 }
 
 export function withoutFields(message: Uint8Array, isUnwanted: (tag: number) => boolean): Uint8Array {
-  const reader = createReader(message);
+  const reader = new WireReader(message);
   const writer = protobuf.Writer.create();
   while (reader.pos < reader.len) {
     const start = reader.pos;

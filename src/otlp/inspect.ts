@@ -24,7 +24,7 @@ import {
   REQUEST_MESSAGE,
   VARINT,
 } from './schema.js';
-import { createReader, isAllZero, skipField, type WireReader } from './wire.js';
+import { isAllZero, skipField, WireReader } from './wire.js';
 
 /** What can be wrong with one item of an otherwise readable request, as bits. */
 export const Flaw = { traceId: 1, spanId: 2, reference: 4, nesting: 8, size: 16 } as const;
@@ -84,7 +84,7 @@ export interface Inspection {
 
 /** Checks every field of a request against the schema, building nothing. Throws `MalformedRequest`. */
 export function inspectRequest(signal: Signal, body: Uint8Array): Inspection {
-  const inspector = new Inspector(createReader(body));
+  const inspector = new Inspector(new WireReader(body));
   try {
     const flaws = inspector.check(rowOf(REQUEST_MESSAGE[signal]), 0, body.length, 0);
     if (flaws & Flaw.size) throw new MalformedRequest(`a resource or scope has more than ${MAX_ITEM_MESSAGES} parts`);

@@ -1,6 +1,7 @@
 import type { Long } from 'protobufjs';
 import type { Attributes, AttributeValue, Micros } from '../model/telemetry.js';
 import { MAX_VALUE_BYTES } from './limits.js';
+import { RecentText } from './recent-text.js';
 import { tagsOf } from './schema.js';
 import { forEachField, isAllZero, readEnd, skipField, type WireReader } from './wire.js';
 
@@ -10,6 +11,9 @@ const ELEMENTS = tagsOf('ArrayValue').values;
 const ENTRIES = tagsOf('KeyValueList').values;
 
 export const NO_ATTRIBUTES: Attributes = new Map();
+
+const names = new RecentText(textBetween);
+const ids = new RecentText((bytes, start, end) => bytes.toString('hex', start, end));
 
 export function readText(reader: WireReader): string {
   const end = readEnd(reader);
@@ -28,30 +32,12 @@ function textBetween(bytes: Buffer, start: number, end: number): string {
   return text.includes('\0') ? text.replaceAll('\0', '\uFFFD') : text;
 }
 
-const MAX_REMEMBERED_BYTES = 64;
-const remembered: string[] = new Array(4096).fill('');
-
-/** Reads text that tends to recur, such as a key. Finding it again is cheaper than building and hashing a string. */
+/** Reads text that tends to recur, such as a key. */
 export function readName(reader: WireReader): string {
   const end = readEnd(reader);
-  const { buf: bytes, pos: start } = reader;
+  const start = reader.pos;
   reader.pos = end;
-  if (end - start > MAX_REMEMBERED_BYTES) return textBetween(bytes, start, end);
-
-  let hash = 0;
-  for (let at = start; at < end; at++) hash = (Math.imul(hash, 31) + (bytes[at] as number)) | 0;
-  const slot = hash & (remembered.length - 1);
-  if (!isAsciiOf(remembered[slot] as string, bytes, start, end)) remembered[slot] = textBetween(bytes, start, end);
-  return remembered[slot] as string;
-}
-
-function isAsciiOf(text: string, bytes: Buffer, start: number, end: number): boolean {
-  if (text.length !== end - start) return false;
-  for (let at = start; at < end; at++) {
-    const code = text.charCodeAt(at - start);
-    if (code !== bytes[at] || code > 127) return false;
-  }
-  return true;
+  return names.between(reader, start, end);
 }
 
 /** Undefined for an id that is empty, all zero or of another size. */
@@ -59,9 +45,7 @@ export function readId(reader: WireReader, size: number): string | undefined {
   const end = readEnd(reader);
   const start = reader.pos;
   reader.pos = end;
-  return end - start === size && !isAllZero(reader.buf, start, end)
-    ? reader.buf.toString('hex', start, end)
-    : undefined;
+  return end - start === size && !isAllZero(reader.buf, start, end) ? ids.between(reader, start, end) : undefined;
 }
 
 export function readTime(reader: WireReader): Micros | undefined {
@@ -89,7 +73,7 @@ export function readValue(reader: WireReader, end: number): AttributeValue {
   let value: AttributeValue = null;
   while (reader.pos < end) {
     const tag = reader.tag();
-    if (tag === VALUE.stringValue) value = readText(reader);
+    if (tag === VALUE.stringValue) value = readName(reader);
     else if (tag === VALUE.intValue) value = readInteger(reader);
     else if (tag === VALUE.boolValue) value = reader.bool();
     else if (tag === VALUE.doubleValue) value = readDouble(reader);

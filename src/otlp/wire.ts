@@ -1,10 +1,15 @@
 import protobuf, { type Reader } from 'protobufjs/minimal.js';
 
 /** A reader whose bytes are a Buffer, for its native text conversions. */
-export type WireReader = Reader & { buf: Buffer };
+export class WireReader extends protobuf.Reader {
+  declare buf: Buffer;
+  /** The same bytes, to be read four at a time. */
+  readonly words: DataView;
 
-export function createReader(bytes: Uint8Array): WireReader {
-  return new protobuf.Reader(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)) as WireReader;
+  constructor({ buffer, byteOffset, length }: Uint8Array) {
+    super(Buffer.from(buffer, byteOffset, length));
+    this.words = new DataView(buffer, byteOffset, length);
+  }
 }
 
 /** Reads the length of a delimited field, and returns where the field ends. */
