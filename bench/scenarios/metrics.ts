@@ -1,41 +1,41 @@
-import { once } from 'node:events';
-import { get } from 'node:http';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
 import { createChance } from '../../src/demo/chance.js';
 import { loadingRun } from '../load/runs.js';
 import { combine, times, trafficOf } from '../load/traffic.js';
-import { delivered, measure, WARM_UP_SECONDS } from '../measure/drive.js';
+import { delivered, measure } from '../measure/drive.js';
 import { type PacedLoad, pace } from '../measure/pace.js';
-import { median, percentile, timed } from '../measure/statistics.js';
+import { median, percentile } from '../measure/statistics.js';
 import { alternate, type Scenario } from '../scenario.js';
 import { type Runspan, startRunspan } from '../subjects/runspan.js';
 import { using } from '../using.js';
-import { singleSpans, UNCHANGED } from './single.js';
+import { COMPILING_SECONDS, singleSpans, UNCHANGED } from './single.js';
 
 const PIPELINES = 1000;
 const ASSETS_EACH = 10;
-const SCRAPE_EVERY_MS = 500;
+const SCRAPES_PER_SECOND = 2;
 
 function requireSeries(text: string, name: RegExp, expected: number): void {
   const found = new Set(text.match(name)).size;
   if (found !== expected) throw new Error(`/metrics has ${found} names like ${name}, not ${expected}`);
 }
 
-/** Cheaper than `fetch`, whose streams would hold up the senders in this same process. */
-async function discard(url: string): Promise<void> {
-  const [response] = await once(get(url), 'response');
-  await once(response.resume(), 'end');
+/** Each one's milliseconds. From another process, as Prometheus is: reading in this one would hold up the senders. */
+async function scrape(url: string, seconds: number): Promise<number[]> {
+  const urls = `${url}?[1-${Math.ceil(seconds * SCRAPES_PER_SECOND)}]`;
+  const options = ['-sSf', '--rate', `${SCRAPES_PER_SECOND}/s`, '-o', '/dev/null', '-w', '%{time_total}\n'];
+  const { stdout } = await promisify(execFile)('curl', [...options, urls]);
+  return stdout
+    .trim()
+    .split('\n')
+    .map((line) => Number(line) * 1000);
 }
 
 async function scrapedUnder(runspan: Runspan, load: PacedLoad): Promise<{ replies: number[]; scrapes: number[] }> {
-  const scrapes: number[] = [];
-  let isSending = true;
-  async function scrape(): Promise<void> {
-    for (; isSending; await sleep(SCRAPE_EVERY_MS)) {
-      scrapes.push(await timed(() => discard(`${runspan.server.webUrl}/metrics`)));
-    }
-  }
-  const [replies] = await Promise.all([pace(runspan, load).finally(() => (isSending = false)), scrape()]);
+  const [scrapes, replies] = await Promise.all([
+    scrape(`${runspan.server.webUrl}/metrics`, load.seconds),
+    pace(runspan, load),
+  ]);
   return { replies, scrapes };
 }
 
@@ -51,7 +51,7 @@ export const metrics: Scenario = {
       requireSeries(text, /"warehouse\.\w+"/g, PIPELINES * ASSETS_EACH);
 
       const load = singleSpans(200, bench.seconds);
-      await pace(runspan, { ...load, seconds: WARM_UP_SECONDS });
+      await scrapedUnder(runspan, { ...load, seconds: COMPILING_SECONDS });
       const { scraped, quiet } = await alternate(bench.rounds, {
         scraped: () => scrapedUnder(runspan, load),
         quiet: () => pace(runspan, load),

@@ -1,7 +1,7 @@
 import { dagsterRun, runs } from '../load/runs.js';
 import type { Sink } from '../load/sink.js';
 import { trafficOf } from '../load/traffic.js';
-import { delivered, drained, WARM_UP_SECONDS } from '../measure/drive.js';
+import { delivered, drained } from '../measure/drive.js';
 import { type PacedLoad, pace } from '../measure/pace.js';
 import { percentile } from '../measure/statistics.js';
 import { alternate, type Scenario } from '../scenario.js';
@@ -12,21 +12,29 @@ import { withSink } from './relay.js';
 
 /** Two p99s that differ by less than this cannot be told apart in a few thousand replies. */
 export const UNCHANGED = { atMost: 1.25 };
+/** At these rates V8 is still compiling for about this long, on threads that take the cores from replies. */
+export const COMPILING_SECONDS = 15;
 
 export function singleSpans(requestsPerSecond: number, seconds: number): PacedLoad {
   return { traffic: trafficOf(runs(10, [dagsterRun]), 1), protocol: 'grpc', requestsPerSecond, seconds };
+}
+
+interface Replies {
+  /** Of a process that has just started. */
+  early: number[];
+  later: number[];
 }
 
 async function repliesOf(
   subject: Subject,
   load: PacedLoad,
   around = (work: () => Promise<number[]>) => work(),
-): Promise<number[]> {
-  await pace(subject, { ...load, seconds: WARM_UP_SECONDS });
+): Promise<Replies> {
+  const early = await pace(subject, { ...load, seconds: COMPILING_SECONDS });
   await drained(subject);
-  const replies = await around(() => pace(subject, load));
+  const later = await around(() => pace(subject, load));
   await delivered(subject);
-  return replies;
+  return { early, later };
 }
 
 export const single: Scenario = {
@@ -44,7 +52,8 @@ export const single: Scenario = {
           repliesOf(subject, load, (work) => bench.postgres.whileDown(() => sink.whileDown(work))),
         ),
     });
-    const at = (share: number, rounds: number[][]): number[] => rounds.map((replies) => percentile(replies, share));
+    const at = (share: number, rounds: Replies[], when: keyof Replies = 'later'): number[] =>
+      rounds.map((replies) => percentile(replies[when], share));
     const work = 'One span a request, 1,000/s';
     const name = 'durable Collector';
     return [
@@ -55,6 +64,12 @@ export const single: Scenario = {
         ours: at(0.99, runspan),
         beside: { name, figures: at(0.99, collector) },
         target: { atMost: 1 },
+      },
+      {
+        work: `${work}: p99 reply in the first ${COMPILING_SECONDS} s`,
+        unit: 'ms',
+        ours: at(0.99, runspan, 'early'),
+        beside: { name, figures: at(0.99, collector, 'early') },
       },
       {
         work: `${work}: p99 reply, Postgres and the backend down`,
