@@ -14,7 +14,6 @@ const SKEW = 1e6;
 
 /** Sorts the facts about one node by the attempt, or the call, that each is about. */
 export function splitIntoGoes(sources: readonly Source[]): Go[] {
-  if (sources.length < 2) return sources.map((source) => [source]);
   const sorted = sources.toSorted((a, b) => byTime(a.fact, b.fact));
   const goes = new Goes();
   const spans = sorted.filter(({ fact }) => !isLogged(fact));

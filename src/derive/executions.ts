@@ -1,5 +1,5 @@
 import { greatest, least } from '../model/collections.js';
-import type { NodeFact } from '../model/fact.js';
+import type { Load, NodeFact } from '../model/fact.js';
 import type { RunNode } from '../model/node.js';
 import { type CheckStatus, isFinal, type Status } from '../model/status.js';
 import { splitIntoGoes } from './attempts.js';
@@ -28,13 +28,16 @@ export interface Branch {
 /** Each fact's execution. Containers are added before what they contain. */
 export type ExecutionIndex = Map<Placed, Execution>;
 
+function executionOf(sources: Placed<NodeFact>[], index: ExecutionIndex): Execution {
+  const execution = { fact: mergeFacts(sources.map(({ fact }) => fact)), sources, superseded: false };
+  for (const placed of sources) index.set(placed, execution);
+  return execution;
+}
+
 /** Sorts the facts about one node into executions, oldest first. */
-export function executionsOf(sources: readonly Placed<NodeFact>[], index: ExecutionIndex): Execution[] {
-  const executions = splitIntoGoes(sources).map((group): Execution => {
-    const execution = { fact: mergeFacts(group.map(({ fact }) => fact)), sources: group, superseded: false };
-    for (const placed of group) index.set(placed, execution);
-    return execution;
-  });
+export function executionsOf(sources: Placed<NodeFact>[], index: ExecutionIndex): Execution[] {
+  if (sources.length === 1) return [executionOf(sources, index)];
+  const executions = splitIntoGoes(sources).map((go) => executionOf(go, index));
   if (executions.length < 2) return executions;
 
   executions.sort((a, b) => (a.fact.attempt ?? 0) - (b.fact.attempt ?? 0) || byTime(a.fact, b.fact));
@@ -101,11 +104,14 @@ export function combine(executions: readonly Execution[]): NodeFact {
   return combined;
 }
 
+function withoutWatermark({ watermark: _inItsOwnColumn, ...load }: Load): Load {
+  return load;
+}
+
 export const CYCLE_PROBLEM = 'the span is its own ancestor';
 
 /** The row for a step, asset or check, less what depends on its place in the run. */
 export function rowOf(kind: RunNode['kind'], name: string, fact: NodeFact, executions: readonly Execution[]): RunNode {
-  const { watermark, ...load } = fact.load ?? {};
   const inCycle = executions.some(({ sources }) => sources.some((placed) => placed.inCycle));
   const superseded = executions.reduce((count, execution) => count + Number(execution.superseded), 0);
   return {
@@ -119,7 +125,7 @@ export function rowOf(kind: RunNode['kind'], name: string, fact: NodeFact, execu
     startedAt: fact.startedAt,
     finishedAt: fact.finishedAt,
     duration: durationOf(fact),
-    watermark: kind === 'asset' ? watermark : undefined,
+    watermark: kind === 'asset' ? fact.load?.watermark : undefined,
     error: fact.error,
     traceId: fact.traceId,
     spanId: fact.spanId,
@@ -142,7 +148,7 @@ export function rowOf(kind: RunNode['kind'], name: string, fact: NodeFact, execu
       progressDone: fact.progressDone,
       progressTotal: fact.progressTotal,
       exception: fact.exception,
-      load: fact.load && load,
+      load: fact.load?.watermark === undefined ? fact.load : withoutWatermark(fact.load),
       inputs: fact.inputs,
       problems: inCycle ? [...(fact.problems ?? []), CYCLE_PROBLEM] : fact.problems,
     },

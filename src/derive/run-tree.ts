@@ -60,10 +60,11 @@ export function buildRunTree(identity: RunIdentity, placed: Placed[]): RunTree {
     return { row, leaf: name, fact, executions };
   };
   const assets = [...assetSources].map(([name, sources]) => dataBranch('asset', name, sources));
-  const checks = [...checkSources].map(([key, sources]) => {
-    const [asset, name = ''] = key.split('\0');
-    const branch = dataBranch('check', name, sources);
-    branch.row.asset = asset || undefined;
+  const checks = [...checkSources.values()].map((sources) => {
+    const [first] = sources as [Placed<NodeFact>];
+    const check = first.sameAs ?? first;
+    const branch = dataBranch('check', check.fact.name, sources);
+    branch.row.asset = assetOf(check) || undefined;
     return branch;
   });
 
@@ -84,14 +85,15 @@ export function buildRunTree(identity: RunIdentity, placed: Placed[]): RunTree {
   };
 }
 
-/**
- * A check's asset is the one it names, the one it lies in, or the only one that its step says it wrote. Checks of no
- * asset are told apart by their steps.
- */
+/** The one it names, the one it lies in, or the only one that its step says it wrote. */
+function assetOf({ fact, container }: Placed<NodeFact>): string | undefined {
+  return fact.asset ?? (container?.fact.kind === 'asset' ? container.fact.name : container?.fact.asset);
+}
+
+/** Checks of no asset are told apart by their steps. */
 function checkKey(check: Placed<NodeFact>, tree: StepTree): string {
-  const { fact, container } = check;
-  const asset = fact.asset ?? (container?.fact.kind === 'asset' ? container.fact.name : container?.fact.asset);
-  return asset === undefined ? `\0${fact.name}\0${tree.around([check])?.name}` : `${asset}\0${fact.name}`;
+  const [asset, { name }] = [assetOf(check), check.fact];
+  return asset === undefined ? `\0${name}\0${tree.around([check])?.name}` : `${asset}\0${name}`;
 }
 
 /** The only asset that a step wrote has the counters that the step has from its children. */

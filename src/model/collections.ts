@@ -33,5 +33,5 @@ export function greatest(a: number | undefined, b: number | undefined): number |
 
 /** By code unit, so that the order is the same in every locale. */
 export function compareText(a: string, b: string): number {
-  return a < b ? -1 : Number(a > b);
+  return a === b ? 0 : a < b ? -1 : 1;
 }

@@ -21,6 +21,10 @@ export function keysOf({ traceId, runId }: Parcel): string[] {
   return [traceId, runId].filter((key) => key !== undefined);
 }
 
+export function sizeOf({ facts, logLines, batchEvents, recordMarks }: Parcel): number {
+  return facts.length + logLines.length + batchEvents.length + recordMarks.length;
+}
+
 interface AnchorSpan {
   anchor: AnchorFact;
   parcel: Parcel;
@@ -30,8 +34,6 @@ interface AnchorSpan {
 
 /** What some requests said, ready to store. */
 export class Arrivals {
-  /** How many findings have been added. */
-  size = 0;
   private readonly byKeys = new Map<string, Parcel>();
   private readonly anchors = new Map<string, AnchorSpan>();
   private latest: Parcel | undefined;
@@ -39,7 +41,6 @@ export class Arrivals {
   constructor(private readonly batchSampling: number) {}
 
   add(finding: Finding, heardAt: number): void {
-    this.size += 1;
     if (finding.kind === 'annex') this.addAnnex(finding, heardAt);
     else this.parcelFor(finding, heardAt).facts.push(finding);
   }

@@ -1,3 +1,4 @@
+import type { Fact } from '../model/fact.js';
 import type { Transaction } from '../store/database.js';
 import { type AnchorRow, saveAnchors } from '../store/write/annexes.js';
 import {
@@ -61,7 +62,7 @@ export class GroupWriter {
     else if (largest)
       this.addUnderived(
         { ...largest, heardAt },
-        parcels.flatMap(({ facts }) => facts.map((fact) => JSON.stringify(fact))),
+        parcels.flatMap(({ facts }) => facts),
       );
   }
 
@@ -82,11 +83,11 @@ export class GroupWriter {
     return { deriveAt, hasAnchors: this.anchors.length > 0 };
   }
 
-  private addUnderived(head: GroupHead, lines: string[]): void {
-    const factCount = head.factCount + lines.length;
+  private addUnderived(head: GroupHead, facts: Fact[]): void {
+    const factCount = head.factCount + facts.length;
     const deriveAt = head.deriveAt ?? new Date(Date.now() + Math.max(SHORTEST_DELAY_MS, factCount * DELAY_MS_PER_FACT));
-    this.underived.push({ ...head, factCount, underivedCount: head.underivedCount + lines.length, deriveAt });
-    this.facts.add(head.id, lines);
+    this.underived.push({ ...head, factCount, underivedCount: head.underivedCount + facts.length, deriveAt });
+    this.facts.add(head.id, facts);
   }
 
   private addDerived({ groups }: Cluster, derivation: Derivation, groupId: number, heardAt: Date): void {
@@ -107,7 +108,7 @@ export class GroupWriter {
       this.anchors.push({ id, groupId, run: runIds.get(runId), step });
 
     if (derivation.replacesStored) this.rewritten.push(groupId);
-    this.facts.add(groupId, derivation.lines);
+    this.facts.add(groupId, derivation.toStore);
     this.derived.push({
       id: groupId,
       factCount: derivation.factCount,

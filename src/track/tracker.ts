@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import type { Convention } from '../derive/conventions/convention.js';
 import { messageOf, PermanentError } from '../model/errors.js';
 import type { ExportRequest } from '../model/telemetry.js';
@@ -9,14 +10,12 @@ import { foldSummaryChanges } from '../store/write/summaries.js';
 import { Arrivals } from './arrivals.js';
 import { MAX_GROUP_FACTS } from './clusters.js';
 import { eachInTurn } from './in-turn.js';
-import { KeyLocks } from './key-locks.js';
+import { Parts } from './parts.js';
 import { applyRecordMarks } from './record-marks.js';
 import { createRequestReader, type RequestReader } from './request-reader.js';
 import { Senders } from './senders.js';
 import { type Update, type UpdateContext, updateGroups } from './update-groups.js';
 
-/** Enough to spread the cost of a transaction, and few enough to keep in memory until it commits. */
-const FINDINGS_PER_WRITE = 5000;
 const RETRY_BROKEN_GROUP_MS = 10 * 60_000;
 
 /** Turns OTLP requests into rows. Every method can be called again with the same input and changes nothing more. */
@@ -26,7 +25,9 @@ export class Tracker {
   private readonly senders = new Senders();
   private readonly read: RequestReader;
   private hasFailed = false;
-  private readonly locks = new KeyLocks();
+  private readonly parts = new Parts();
+  /** Reading and deriving take turns. Side by side they would end together, and leave Postgres idle until then. */
+  private readonly oneAtATime = pLimit(1);
 
   constructor(
     private readonly database: Database,
@@ -41,22 +42,21 @@ export class Tracker {
     // While the database is down, each retry would otherwise decode the whole batch to find that out.
     if (this.hasFailed) await this.database.query('SELECT 1');
     this.hasFailed = false;
-    let arrivals = new Arrivals(this.context.settings.batch_sampling);
-    await eachInTurn(requests.entries(), ([index, request]) => {
-      try {
-        this.read(request, arrivals);
-      } catch (error) {
-        throw new PermanentError(`reading the request failed: ${messageOf(error)}`, { cause: error });
-      }
-      if (arrivals.size < FINDINGS_PER_WRITE && index < requests.length - 1) return;
-      const full = arrivals;
-      arrivals = new Arrivals(this.context.settings.batch_sampling);
-      return this.store(full);
-    });
+    const arrivals = new Arrivals(this.context.settings.batch_sampling);
+    await this.oneAtATime(() =>
+      eachInTurn(requests, (request) => {
+        try {
+          this.read(request, arrivals);
+        } catch (error) {
+          throw new PermanentError(`reading the request failed: ${messageOf(error)}`, { cause: error });
+        }
+      }),
+    );
+    await this.store(arrivals);
   }
 
   private async store(arrivals: Arrivals): Promise<void> {
-    const updates = await this.locks.inParts(arrivals.parcels(), (part) =>
+    const updates = await this.parts.writeAll(arrivals.parcels(), (part) =>
       this.update(async (transaction) => {
         await addLogLines(
           transaction,
@@ -70,7 +70,7 @@ export class Tracker {
           transaction,
           part.flatMap(({ recordMarks }) => recordMarks),
         );
-        return updateGroups(transaction, part, [], this.context);
+        return updateGroups(transaction, part, [], this.context, this.oneAtATime);
       }),
     );
     const tooLarge = updates.find((update) => update.tooLarge)?.tooLarge;
@@ -84,7 +84,7 @@ export class Tracker {
     for (const id of await groupsToDerive(this.database, dueBy)) {
       try {
         await this.update(async (transaction) =>
-          updateGroups(transaction, [], await lockUnderivedGroup(transaction, id), this.context),
+          updateGroups(transaction, [], await lockUnderivedGroup(transaction, id), this.context, this.oneAtATime),
         );
       } catch (error) {
         if (error instanceof PermanentError)

@@ -1,3 +1,4 @@
+import type { LimitFunction } from 'p-limit';
 import type { Transaction } from '../store/database.js';
 import { type GroupHead, newIds } from '../store/write/groups.js';
 import type { Parcel } from './arrivals.js';
@@ -27,11 +28,14 @@ export async function updateGroups(
   parcels: readonly Parcel[],
   locked: readonly GroupHead[],
   context: UpdateContext,
+  oneAtATime: LimitFunction,
 ): Promise<Update> {
   const clusters = new Clusters(transaction);
   await clusters.gather(parcels, locked);
   for (;;) {
-    const { writer, found } = await deriveAll(transaction, clusters, context);
+    // Enough if each new group has one run.
+    const ids = await newIds(transaction, 2 * [...clusters.all].filter(({ groups }) => groups.length === 0).length);
+    const { writer, found } = await oneAtATime(deriveAll, transaction, clusters, ids, context);
     if (found.length > 0 && (await clusters.claim(found))) continue;
     return { ...(await writer.write(transaction)), tooLarge: [...clusters.all].find(isTooLarge)?.keys[0] };
   }
@@ -41,9 +45,9 @@ export async function updateGroups(
 async function deriveAll(
   transaction: Transaction,
   clusters: Clusters,
+  ids: number[],
   context: UpdateContext,
 ): Promise<{ writer: GroupWriter; found: [Cluster, string][] }> {
-  const ids: number[] = [];
   const writer = new GroupWriter(clusters, ids, context);
   const found: [Cluster, string][] = [];
   await eachInTurn(
@@ -61,9 +65,8 @@ async function deriveAll(
 
       const needed = added.length + Number(groups.length === 0);
       if (needed <= ids.length) return writer.add(cluster, derivation);
-      // Enough for the other clusters too, if each is a new group with one run.
-      return newIds(transaction, needed + 2 * (clusters.all.size - 1)).then((more) => {
-        for (const id of more.reverse()) ids.push(id);
+      return newIds(transaction, needed + clusters.all.size - 1).then((more) => {
+        for (const id of more) ids.push(id);
         writer.add(cluster, derivation);
       });
     },

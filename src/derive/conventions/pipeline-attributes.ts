@@ -9,6 +9,7 @@ export const PIPELINE = 'pipeline';
 export const BATCH_EVENT = 'pipeline.batch';
 
 const KINDS = ['run', 'step', 'asset', 'check', 'record'] as const;
+const ANY_KIND = `one of ${KINDS.join(', ')}`;
 const BATCH_COLUMNS: ReadonlySet<string> = new Set(['event_type', 'rows', 'dt_ms']);
 
 const ADDRESS_KEYS: ReadonlySet<string> = new Set(['name', 'run_id', 'step', 'asset', 'attempt', 'parent_span_id']);
@@ -19,7 +20,7 @@ export function isReport(values: PipelineValues): boolean {
 }
 
 export function readKind(values: PipelineValues): NodeKind | 'record' | undefined {
-  return values.read('kind', `one of ${KINDS.join(', ')}`, (value) => {
+  return values.read('kind', ANY_KIND, (value) => {
     const word = text(value)?.trim().toLowerCase();
     return KINDS.find((kind) => kind === word);
   });

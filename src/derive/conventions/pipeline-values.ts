@@ -5,15 +5,21 @@ import { number, text } from './span-fact.js';
 
 const PREFIX = 'pipeline.';
 
+const NO_VALUES: Attributes = new Map();
+
 /** Typed access to `pipeline.*` attributes. A value that cannot be read is noted as a problem and costs only itself. */
 export class PipelineValues {
   readonly problems: string[] = [];
-  private readonly values = new Map<string, AttributeValue>();
+  private readonly values: Attributes;
 
   constructor(attributes: Attributes) {
+    let values: Map<string, AttributeValue> | undefined;
     for (const [key, value] of attributes) {
-      if (key.startsWith(PREFIX) && value !== null && value !== '') this.values.set(key.slice(PREFIX.length), value);
+      if (!key.startsWith(PREFIX) || value === null || value === '') continue;
+      values ??= new Map();
+      values.set(key.slice(PREFIX.length), value);
     }
+    this.values = values ?? NO_VALUES;
   }
 
   get isEmpty(): boolean {

@@ -84,6 +84,20 @@ export function spanFact(
     exception,
     attributes: ownAttributes(span.attributes, known),
     problems: timeProblems(span),
+    // What conventions usually add. Declared here, facts share one shape, which is quicker to read and to collect.
+    runId: undefined,
+    pipeline: undefined,
+    attempt: undefined,
+    certainty: undefined,
+    parentIsUpstream: undefined,
+    links: undefined,
+    dependsOn: undefined,
+    asset: undefined,
+    inputs: undefined,
+    stats: undefined,
+    load: undefined,
+    progressDone: undefined,
+    progressTotal: undefined,
   };
 }
 

@@ -28,7 +28,7 @@ CREATE INDEX traces_by_group ON runspan.traces (group_id);
 CREATE TABLE runspan.fact_chunks (
   id bigint GENERATED ALWAYS AS IDENTITY,
   group_id bigint NOT NULL,
-  -- One JSON fact a line.
+  -- See fact-chunk.ts.
   facts text NOT NULL,
   PRIMARY KEY (group_id, id)
 );

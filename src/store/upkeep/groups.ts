@@ -1,6 +1,8 @@
+import { distinctInOrder } from '../../derive/fact-order.js';
 import { placeFacts } from '../../derive/placement.js';
 import type { Fact } from '../../model/fact.js';
 import type { Transaction } from '../database.js';
+import { decodeChunk } from '../write/fact-chunk.js';
 import { deleteFacts, loadFacts, NewFacts } from '../write/groups.js';
 
 /** A condition on a row of `runs`: more may yet be said about it. */
@@ -45,12 +47,12 @@ export async function keepFactsOf(
   keeps: (runId: string | undefined) => boolean,
 ): Promise<void> {
   const [stored] = await loadFacts(transaction, [groupId]);
-  // In the order that tracking gives them, so that they are placed as they were.
-  const lines = [...new Set(stored?.chunks.flatMap((chunk) => chunk.split('\n')))].sort();
-  type Stored = Fact & { line: string };
-  const kept = placeFacts(lines.map((line): Stored => ({ ...JSON.parse(line), line })))
+  const facts = distinctInOrder(stored?.chunks.flatMap(decodeChunk) ?? []);
+  // Placing may rewrite a fact, and what is kept must be what was sent.
+  type Traced = Fact & { sent: Fact };
+  const kept = placeFacts(facts.map((sent): Traced => ({ ...sent, sent })))
     .placed.filter(({ fact, run }) => fact.kind === 'trigger' || keeps(run?.runId))
-    .map(({ fact }) => (fact as Stored).line);
+    .map(({ fact }) => (fact as Traced).sent);
 
   if (!keeps(undefined)) await deleteUnattachedAnchors(transaction, [groupId]);
   await deleteFacts(transaction, [groupId]);

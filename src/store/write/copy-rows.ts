@@ -1,5 +1,6 @@
 import type { Micros } from '../../model/telemetry.js';
 import type { Transaction } from '../database.js';
+import { giveBack, takeBuffer } from './spare-buffers.js';
 
 const HEADER: Buffer = Buffer.from('PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0', 'latin1');
 const POSTGRES_EPOCH: Micros = Date.UTC(2000, 0, 1) * 1000;
@@ -77,8 +78,11 @@ export class CopyRows {
     const start = this.end + 4;
     let length = 0;
     if (value.length <= SHORT_TEXT) {
-      for (let code = value.charCodeAt(0); code < 0x80; code = value.charCodeAt(++length))
+      for (; length < value.length; length++) {
+        const code = value.charCodeAt(length);
+        if (code >= 0x80) break;
         buffer[start + length] = code;
+      }
     }
     if (length < value.length) length = buffer.write(value, start);
     this.word(length).end += length;
@@ -117,11 +121,13 @@ export class CopyRows {
     this.end = position;
   }
 
+  /** Call once, after the last row. */
   async send(transaction: Transaction): Promise<void> {
     if (this.end === HEADER.length) return;
     this.reserve(2);
     const end = this.buffer.writeInt16BE(-1, this.end);
     await transaction.copyIn(`runspan.${this.table} (${this.columns.join(', ')})`, this.buffer.subarray(0, end));
+    giveBack(this.buffer);
   }
 
   private size(bytes: number): this {
@@ -137,7 +143,7 @@ export class CopyRows {
 
   private reserve(bytes: number): void {
     if (this.end + bytes <= this.buffer.length) return;
-    const larger = Buffer.allocUnsafe(Math.max(this.buffer.length * 2, this.end + bytes));
+    const larger = takeBuffer(Math.max(this.buffer.length * 2, this.end + bytes));
     this.buffer.copy(larger, 0, 0, this.end);
     this.buffer = larger;
     this.view = viewOf(larger);

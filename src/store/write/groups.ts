@@ -1,6 +1,8 @@
+import type { Fact } from '../../model/fact.js';
 import type { Sql, Transaction } from '../database.js';
 import { Conflict } from './conflict.js';
 import { CopyRows } from './copy-rows.js';
+import { encodeChunk } from './fact-chunk.js';
 
 export interface GroupHead {
   id: number;
@@ -68,7 +70,7 @@ export function lockUnderivedGroup(transaction: Transaction, id: number): Promis
 
 export interface StoredFacts {
   groupId: number;
-  /** One JSON fact a line. */
+  /** For `decodeChunk`. */
   chunks: string[];
   ledger: Uint8Array | null;
 }
@@ -89,11 +91,14 @@ export async function loadFacts(transaction: Transaction, groupIds: number[]): P
   return [...byId.values()];
 }
 
+/** Highest first, to be taken from the end. */
 export async function newIds(sql: Sql, count: number): Promise<number[]> {
-  const rows = await sql.query<{ id: number }>(`SELECT nextval('runspan.ids') AS id FROM generate_series(1, $1)`, [
-    count,
-  ]);
-  return rows.map(({ id }) => id);
+  if (count === 0) return [];
+  const [row] = await sql.query<{ ids: number[] }>(
+    `SELECT json_agg(nextval('runspan.ids')) AS ids FROM generate_series(1, $1)`,
+    [count],
+  );
+  return row?.ids.reverse() ?? [];
 }
 
 /** In the order of their ids, so that two replicas adding the same traces cannot deadlock. */
@@ -103,16 +108,14 @@ export function addTraces(transaction: Transaction, groupByTrace: ReadonlyMap<st
   return rows.send(transaction);
 }
 
-/** Facts to add to groups, each as a line of JSON. */
+/** Facts to add to groups. */
 export class NewFacts {
   private readonly rows = new CopyRows('fact_chunks', ['group_id', 'facts']);
 
-  add(groupId: number, lines: readonly string[]): this {
-    for (let start = 0; start < lines.length; start += FACTS_PER_CHUNK) {
-      this.rows
-        .row()
-        .bigint(groupId)
-        .text(lines.slice(start, start + FACTS_PER_CHUNK).join('\n'));
+  add(groupId: number, facts: readonly Fact[]): this {
+    for (let start = 0; start < facts.length; start += FACTS_PER_CHUNK) {
+      const chunk = encodeChunk(facts.slice(start, start + FACTS_PER_CHUNK));
+      this.rows.row().bigint(groupId).text(chunk);
     }
     return this;
   }
