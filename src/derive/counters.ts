@@ -27,3 +27,10 @@ export function countersBeyond(inner: Counters | undefined, outer: Counters | un
     ? Object.fromEntries(Object.entries(inner).filter(([name]) => !Object.hasOwn(outer, name)))
     : inner;
 }
+
+export const ROW_COUNTERS: readonly string[] = ['rows_read', 'rows_written'];
+
+export function rowCountersOf(counters: Counters | undefined): Counters | undefined {
+  const kept = ROW_COUNTERS.flatMap((name) => (counters?.[name] === undefined ? [] : [[name, counters[name]]]));
+  return kept.length > 0 ? Object.fromEntries(kept) : undefined;
+}

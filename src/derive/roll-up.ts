@@ -1,8 +1,12 @@
 import type { Counters } from '../model/fact.js';
 import { isFinal } from '../model/status.js';
-import { addCounters, countersBeyond, countersOf } from './counters.js';
+import { addCounters, countersBeyond, countersOf, rowCountersOf } from './counters.js';
 import { type Branch, containerOf, type Execution, type ExecutionIndex } from './executions.js';
+import { FEW_COPIES } from './expansion.js';
 import type { Step, StepTree } from './step-tree.js';
+
+const MAX_SUM_BYTES = 32 * 1024 * 1024;
+const BYTES_PER_VALUE = 16;
 
 /** What a node's children hand up to it. */
 export interface Yield {
@@ -21,10 +25,11 @@ export function rollUp(
   data: Branch[],
   index: ExecutionIndex,
 ): Yield | undefined {
+  const sumsOnlyRows = hasTooManySums(tree, [...steps.values(), ...data]);
   const yields = new Map<Step | undefined, Yield>();
   const handUp = (to: Step | undefined, stats: Counters | undefined, status: string): void => {
     const sum = yields.get(to) ?? { stats: undefined, statuses: new Set() };
-    sum.stats = addCounters(sum.stats, stats);
+    sum.stats = addCounters(sum.stats, sumsOnlyRows ? rowCountersOf(stats) : stats);
     sum.statuses.add(status);
     yields.set(to, sum);
   };
@@ -54,6 +59,16 @@ export function rollUp(
     if (executions.length === 0 || executions.some(counts)) handUp(step.parent, row.stats, row.status);
   }
   return yields.get(undefined);
+}
+
+/** Any step with steps inside it may get a sum of every counter, which in a deep run is far more than was sent. */
+function hasTooManySums(tree: StepTree, branches: readonly Branch[]): boolean {
+  const containers = tree.steps.filter(({ children }) => children).length;
+  if (containers <= FEW_COPIES) return false;
+  const names = new Set(
+    branches.flatMap(({ executions }) => executions.flatMap(({ fact }) => Object.keys(fact.stats ?? {}))),
+  );
+  return containers * [...names].reduce((bytes, name) => bytes + name.length + BYTES_PER_VALUE, 0) > MAX_SUM_BYTES;
 }
 
 /** A planned group that has sent nothing of its own stands as its children do. */

@@ -2,6 +2,7 @@ import { digest } from '../model/digest.js';
 import type { Annex, Finding, JsonObject, NodeFact, Whereabouts } from '../model/fact.js';
 import type { AttributeValue } from '../model/telemetry.js';
 import { keepEnds } from '../model/text.js';
+import { ROW_COUNTERS } from './counters.js';
 import { isSecretKey, MASK, maskText } from './mask.js';
 
 /** Three names must fit in one index entry of 2,704 bytes. */
@@ -36,7 +37,7 @@ function sanitizeNode(fact: NodeFact): void {
   if (fact.exception) fact.exception = object(fact.exception as JsonObject);
   if (fact.attributes) fact.attributes = object(fact.attributes);
   if (fact.problems) fact.problems = fact.problems.map(prose);
-  for (const rows of ['rows_read', 'rows_written']) {
+  for (const rows of ROW_COUNTERS) {
     // These become bigint columns.
     if (fact.stats && !Number.isSafeInteger(fact.stats[rows] ?? 0)) delete fact.stats[rows];
   }

@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto';
+import { Expansion } from '../derive/expansion.js';
 import { ownIdentity, serviceIdentity } from '../derive/run-identity.js';
 import { getOrCreate } from '../model/collections.js';
 import { digest } from '../model/digest.js';
@@ -34,6 +35,7 @@ interface AnchorSpan {
 
 /** What some requests said, ready to store. */
 export class Arrivals {
+  readonly expansion = new Expansion();
   private readonly byKeys = new Map<string, Parcel>();
   private readonly anchors = new Map<string, AnchorSpan>();
   private latest: Parcel | undefined;

@@ -1,3 +1,4 @@
+import { formatBytes } from '../model/byte-size.js';
 import type { Transaction } from '../store/database.js';
 import { type GroupHead, loadFacts, lockGroupsOf, type StoredFacts } from '../store/write/groups.js';
 import { lockRunsOf, type StoredRun } from '../store/write/runs.js';
@@ -23,7 +24,9 @@ export interface Cluster {
  */
 const ALWAYS_DERIVED = 256;
 /** A group is derived in memory. */
-export const MAX_GROUP_FACTS = 500_000;
+const MAX_GROUP_FACTS = 500_000;
+const MAX_GROUP_BYTES = 200 * 1024 * 1024;
+export const GROUP_LIMIT = `${MAX_GROUP_FACTS} tracked spans or ${formatBytes(MAX_GROUP_BYTES)}`;
 
 function newFactCount({ parcels }: Cluster): number {
   return parcels.reduce((count, { facts }) => count + facts.length, 0);
@@ -31,7 +34,8 @@ function newFactCount({ parcels }: Cluster): number {
 
 export function isTooLarge(cluster: Cluster): boolean {
   const total = cluster.groups.reduce((count, { head }) => count + head.factCount, newFactCount(cluster));
-  return cluster.parcels.length > 0 && total > MAX_GROUP_FACTS;
+  const stored = cluster.groups.reduce((bytes, { head }) => bytes + head.factBytes, 0);
+  return cluster.parcels.length > 0 && (total > MAX_GROUP_FACTS || stored > MAX_GROUP_BYTES);
 }
 
 /** Whether the new facts are only stored, to be derived later. */

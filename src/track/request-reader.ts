@@ -29,7 +29,10 @@ export function createRequestReader(conventions: readonly Convention[], senders:
     }
 
     if (signal === 'traces')
-      for (const scope of decodeSpans(body)) readScope(scope, (span) => readSpan(span, conventions));
-    else for (const scope of decodeLogs(body)) readScope(scope, (log) => readLog(log, receivedAt * 1000));
+      for (const scope of decodeSpans(body))
+        readScope(scope, (span) => readSpan(span, conventions, arrivals.expansion));
+    else
+      for (const scope of decodeLogs(body))
+        readScope(scope, (log) => readLog(log, receivedAt * 1000, arrivals.expansion));
   };
 }

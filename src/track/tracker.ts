@@ -1,5 +1,6 @@
 import pLimit from 'p-limit';
 import type { Convention } from '../derive/conventions/convention.js';
+import { EXPANDS_TOO_FAR } from '../derive/expansion.js';
 import { messageOf, PermanentError } from '../model/errors.js';
 import type { ExportRequest } from '../model/telemetry.js';
 import type { Database, Transaction } from '../store/database.js';
@@ -8,7 +9,7 @@ import { write } from '../store/write/conflict.js';
 import { groupsToDerive, lockUnderivedGroup, postponeGroup } from '../store/write/groups.js';
 import { foldSummaryChanges } from '../store/write/summaries.js';
 import { Arrivals } from './arrivals.js';
-import { MAX_GROUP_FACTS } from './clusters.js';
+import { GROUP_LIMIT } from './clusters.js';
 import { eachInTurn } from './in-turn.js';
 import { Parts } from './parts.js';
 import { applyRecordMarks } from './record-marks.js';
@@ -74,8 +75,8 @@ export class Tracker {
       }),
     );
     const tooLarge = updates.find((update) => update.tooLarge)?.tooLarge;
-    if (tooLarge)
-      throw new PermanentError(`trace or run ${tooLarge} is past the limit of ${MAX_GROUP_FACTS} tracked spans`);
+    if (tooLarge) throw new PermanentError(`trace or run ${tooLarge} is past the limit of ${GROUP_LIMIT}`);
+    if (arrivals.expansion.isExceeded) throw new PermanentError(EXPANDS_TOO_FAR);
   }
 
   /** Derives the large groups that are due by `dueBy`. */

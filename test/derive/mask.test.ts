@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { Expansion } from '../../src/derive/expansion.js';
 import { maskText } from '../../src/derive/mask.js';
 import { readLog, readSpan } from '../../src/derive/read.js';
 import { log, pipeline, span } from '../support/telemetry.js';
@@ -51,12 +52,13 @@ test('masks every place in which a span or log record can carry a secret', () =>
     { name: 'pipeline.batch', attributes: { secret: 'hunter2' } },
   ];
   const readings = JSON.stringify([
-    readSpan(span({ name: 'load', error: secret, attributes, events }), []),
+    readSpan(span({ name: 'load', error: secret, attributes, events }), [], new Expansion()),
     readSpan(
       span({ name: 'load', attributes: pipeline({ kind: 'record', record_id: 1, 'metadata.token': 'hunter2' }) }),
       [],
+      new Expansion(),
     ),
-    readLog(log({ span: 'load', body: secret, attributes: { url: secret } }), 0),
+    readLog(log({ span: 'load', body: secret, attributes: { url: secret } }), 0, new Expansion()),
   ]);
   expect(readings).not.toContain('hunter2');
   expect(readings).toContain('"llm.input_tokens":500');

@@ -2,6 +2,7 @@ import { only } from '../../model/collections.js';
 import type { Annex, BatchEvent, Counters, Load, NodeFact, NodeKind, RecordMark } from '../../model/fact.js';
 import { parseCheckStatus, parseStatus, type Status } from '../../model/status.js';
 import type { Attributes, Micros } from '../../model/telemetry.js';
+import { FEW_COPIES } from '../expansion.js';
 import { type PipelineValues, wholeNumber } from './pipeline-values.js';
 import { factWithin, number, ownAttributes, text } from './span-fact.js';
 
@@ -94,7 +95,7 @@ export function writtenAssets(writer: NodeFact, values: PipelineValues): NodeFac
   writer.asset = only(names);
   return names.map((name) => {
     const asset = factWithin(writer, 'asset', name, writer.status);
-    asset.error = writer.error;
+    if (names.length < FEW_COPIES) asset.error = writer.error;
     asset.inputs = writer.inputs;
     if (names.length === 1) shareLoad(writer, asset);
     return asset;

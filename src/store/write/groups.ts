@@ -7,6 +7,8 @@ import { encodeChunk } from './fact-chunk.js';
 export interface GroupHead {
   id: number;
   factCount: number;
+  /** As stored, before compression. */
+  factBytes: number;
   underivedCount: number;
   deriveAt: Date | null;
   heardAt: Date;
@@ -26,7 +28,8 @@ export interface DerivedGroupRow extends Pick<GroupHead, 'id' | 'factCount' | 'h
 }
 
 const HEAD = `id, fact_count AS "factCount", underived_count AS "underivedCount", derive_at AS "deriveAt",
-  heard_at AS "heardAt"`;
+  heard_at AS "heardAt",
+  (SELECT coalesce(sum(octet_length(facts)), 0) FROM runspan.fact_chunks WHERE group_id = fact_groups.id) AS "factBytes"`;
 const FACTS_PER_CHUNK = 2000;
 
 /** Locks the groups that hold any of these traces and runs. Whoever changes a group or its runs holds its lock. */
