@@ -80,7 +80,7 @@ export async function startIntake({
   isListening = true;
 
   return {
-    health: async () => ({ startedAt, ...ports, ...reception.counts, ...journal.health() }),
+    health: async () => ({ startedAt, ...ports, tls: tls !== null, ...reception.counts, ...journal.health() }),
     trackedUntil: async () => journal.trackedUntil(),
     tracked: () => journal.tracked(),
     probeDestinations: () => Promise.all(destinations.map(probe)),

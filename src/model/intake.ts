@@ -60,6 +60,7 @@ export interface IntakeHealth {
   startedAt: number;
   grpcPort: number;
   httpPort: number;
+  tls: boolean;
   accepted: Record<Signal, SignalHealth>;
   /** Whole requests. */
   refused: Record<RefusalReason, Tally>;

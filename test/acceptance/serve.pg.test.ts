@@ -123,6 +123,7 @@ test('the web port has TLS, client certificates and tokens too', async () => {
     RUNSPAN_CLIENT_KEY: client.files.key,
     RUNSPAN_TOKEN: 'reader',
   };
+  expect((await server.cli(['doctor'], env)).stdout).toContain('OTEL_EXPORTER_OTLP_ENDPOINT=https://localhost:');
   expect(await server.cli(['set-aside'], env)).toMatchObject({ code: 0 });
   expect(await server.cli(['set-aside', 'replay'], env)).toMatchObject({
     code: 1,

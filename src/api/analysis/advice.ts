@@ -68,7 +68,7 @@ function nothingArrived({ intake, senders, has_runs }: Findings): string | false
     return 'Only metrics have arrived, and runspan reads spans and logs. Turn on tracing in the sender (OTEL_TRACES_EXPORTER=otlp).';
   }
   return (
-    `Nothing has arrived. Where the pipeline runs, set OTEL_EXPORTER_OTLP_ENDPOINT=http://localhost:${intake.grpc_port} for gRPC, ` +
+    `Nothing has arrived. Where the pipeline runs, set OTEL_EXPORTER_OTLP_ENDPOINT=${intake.scheme}://localhost:${intake.grpc_port} for gRPC, ` +
     `or port ${intake.http_port} with OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf. From a container or another machine, ` +
     'localhost is not this server: use its name, and start it with --host. To test the server alone, run `runspan demo`.'
   );

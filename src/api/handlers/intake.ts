@@ -35,6 +35,7 @@ function describeIntake(health: IntakeHealth): IntakeStatus {
     health.consumers.filter((consumer) => consumer.kind === kind).map(describeConsumer);
   return {
     started_at: at(health.startedAt),
+    scheme: health.tls ? 'https' : 'http',
     grpc_port: health.grpcPort,
     http_port: health.httpPort,
     accepted: { spans: traces.items, logs: logs.items, last_at: lastAt ? at(lastAt) : null },

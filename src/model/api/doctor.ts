@@ -52,6 +52,7 @@ export const intakeStatus = z.object({
   started_at: time,
   grpc_port: z.number(),
   http_port: z.number(),
+  scheme: z.enum(['http', 'https']).describe('Of both ports'),
   accepted: z.object({ spans: z.number(), logs: z.number(), last_at: time.nullable() }).describe('Since it started'),
   discarded_metrics_requests: z.number(),
   refused: z

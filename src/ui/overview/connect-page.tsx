@@ -22,8 +22,8 @@ export function ConnectPage(): ReactNode {
 
 function Ways({ intake }: { intake: IntakeStatus }): ReactNode {
   const needsToken = useSession().data?.required;
-  const http = `http://${location.hostname}:${intake.http_port}`;
-  const grpc = `http://${location.hostname}:${intake.grpc_port}`;
+  const http = `${intake.scheme}://${location.hostname}:${intake.http_port}`;
+  const grpc = `${intake.scheme}://${location.hostname}:${intake.grpc_port}`;
   const header = needsToken ? '\nexport OTEL_EXPORTER_OTLP_HEADERS="authorization=Bearer%20$RUNSPAN_SEND_TOKEN"' : '';
   return (
     <>
