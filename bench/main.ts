@@ -74,7 +74,7 @@ await new Command('npm run bench --')
   .addHelpText('after', `\nScenarios:\n${scenarioHelp.join('\n')}`)
   .action(async (names: string[], options: Options) => {
     const chosen = choose(names);
-    requireTools(chosen.flatMap(([, { peers = [] }]) => peers));
+    requireTools(chosen.map(([, scenario]) => scenario));
     await using(startOwnPostgres(), (postgres) => runAll(chosen, options, postgres));
   })
   .parseAsync()

@@ -1,8 +1,9 @@
+import { spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { UserError } from '../src/model/errors.js';
 import { RUNSPAN } from '../test/support/server.js';
 import { toolPath } from '../test/support/tools.js';
-import type { Peer } from './scenario.js';
+import type { Peer, Scenario } from './scenario.js';
 
 export function peerProgram(peer: Peer): string {
   return peer === 'collector' ? toolPath('otelcol', 'otelcol') : toolPath('jaeger', 'all-in-one');
@@ -17,13 +18,17 @@ function isBuilt(peer: Peer): boolean {
 }
 
 /** Names all that is missing before anything is started. */
-export function requireTools(peers: readonly Peer[]): void {
+export function requireTools(scenarios: readonly Scenario[]): void {
+  const peers = scenarios.flatMap((scenario) => scenario.peers ?? []);
   const unbuilt = [...new Set(peers)].filter((peer) => !isBuilt(peer));
   const missing = [
     !existsSync(RUNSPAN) && 'runspan itself: "npm run build".',
     !existsSync('/proc/self/stat') && 'Linux, whose /proc gives CPU time and memory.',
     !existsSync('/usr/lib/postgresql') &&
       'Postgres 15 or later in /usr/lib/postgresql ("apt-get install postgresql"). It starts a server of its own.',
+    scenarios.some(({ usesCurl }) => usesCurl) &&
+      spawnSync('curl', ['--rate', '1/s', '--version']).status !== 0 &&
+      'curl 7.84 or later, to scrape /metrics.',
     unbuilt.length > 0 &&
       `The peers (${unbuilt.join(', ')}). Build them with bench/peers/install.sh, which needs Go. "npm run bench -- track" needs none.`,
   ].filter(Boolean);

@@ -16,6 +16,7 @@ export type Peer = 'collector' | 'jaeger';
 export interface Scenario {
   summary: string;
   peers?: Peer[];
+  usesCurl?: true;
   /** Too slow for the default suite. */
   onlyByName?: true;
   run(bench: Bench): Promise<Result[]>;

@@ -41,6 +41,7 @@ async function scrapedUnder(runspan: Runspan, load: PacedLoad): Promise<{ replie
 
 export const metrics: Scenario = {
   summary: '/metrics with 1,000 pipelines and 10,000 assets, and replies meanwhile',
+  usesCurl: true,
   run: (bench) =>
     using(startRunspan(bench), async (runspan) => {
       const chance = createChance('metrics');
