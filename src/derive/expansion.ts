@@ -1,29 +1,45 @@
 import { formatBytes } from '../model/byte-size.js';
 import { getOrCreate } from '../model/collections.js';
-import type { Annex, Finding } from '../model/fact.js';
+import type { Finding } from '../model/fact.js';
 
 /** Up to this many copies of a value are in proportion to what was sent. */
 export const FEW_COPIES = 10;
-const MAX_BYTES = 64 * 1024 * 1024;
+const MAX_SPAN_BYTES = 16 * 1024 * 1024;
+const MAX_BATCH_BYTES = 64 * 1024 * 1024;
 const BYTES_PER_PLANNED_STEP = 200;
-export const EXPANDS_TOO_FAR = `the assets, records, retries and planned steps that its spans name come to more than ${formatBytes(MAX_BYTES)}`;
+const TOO_MUCH = `would come to more than ${formatBytes(MAX_SPAN_BYTES)}`;
+export const EXPANDS_TOO_FAR = `the assets, retries and planned steps that its spans name come to more than ${formatBytes(MAX_BATCH_BYTES)}`;
 
-/**
- * A span's inputs go to each asset it names, its metadata to each record and its attributes to each retry, and each
- * part of its plan is a row. So a small request could stand for gigabytes. This bounds what one batch expands to.
- */
+// A span's inputs go to each asset it names, its metadata to each record and its attributes to each retry, and each
+// part of its plan is a row. So a small request could stand for gigabytes.
+
+/** Takes the copies out of one span's findings where they are too large, and notes that in `problems`. */
+export function limitCopies(findings: readonly Finding[], problems: string[]): void {
+  for (const finding of findings) {
+    if (finding.kind !== 'annex' || finding.item.kind !== 'record') continue;
+    const { recordIds, metadata } = finding.item;
+    if (recordIds.length <= FEW_COPIES || recordIds.length * JSON.stringify(metadata ?? {}).length <= MAX_SPAN_BYTES)
+      continue;
+    finding.item.metadata = undefined;
+    problems.push(`pipeline.metadata was left out: copied to each record, it ${TOO_MUCH}`);
+  }
+  if (factBytes(findings) <= MAX_SPAN_BYTES) return;
+  for (const copy of findings.slice(1)) Object.assign(copy, { inputs: undefined, attributes: undefined });
+  problems.push(`a step's inputs and attributes were not copied to each asset or retry: they ${TOO_MUCH}`);
+}
+
+/** Bounds the facts and planned steps of one batch, which are in memory together. */
 export class Expansion {
   /** Whether it has turned down any findings. */
   isExceeded = false;
-  private bytesLeft = MAX_BYTES;
+  private bytesLeft = MAX_BATCH_BYTES;
 
   /** Whether there is room for the findings of one span or log record. */
   admits(findings: readonly Finding[]): boolean {
-    let bytes = findings.length > FEW_COPIES ? factBytes(findings) : 0;
+    let bytes = factBytes(findings);
     for (const finding of findings) {
-      if (finding.kind === 'annex') bytes += metadataBytes(finding);
-      else if (finding.kind === 'run')
-        for (const path of finding.plan ?? []) bytes += path.split('/').length * BYTES_PER_PLANNED_STEP;
+      if (finding.kind !== 'run') continue;
+      for (const path of finding.plan ?? []) bytes += path.split('/').length * BYTES_PER_PLANNED_STEP;
     }
     const fits = bytes <= this.bytesLeft;
     if (fits) this.bytesLeft -= bytes;
@@ -32,13 +48,9 @@ export class Expansion {
   }
 }
 
-function metadataBytes({ item }: Annex): number {
-  if (item.kind !== 'record' || item.recordIds.length <= FEW_COPIES) return 0;
-  return item.recordIds.length * JSON.stringify(item.metadata ?? {}).length;
-}
-
-/** The facts share their large values, and each of those is measured once. */
+/** Zero for a few. Many share their large values, and each of those is measured once. */
 function factBytes(findings: readonly Finding[]): number {
+  if (findings.length <= FEW_COPIES) return 0;
   const sizes = new Map<object, number>();
   let bytes = 0;
   for (const finding of findings) {

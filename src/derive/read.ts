@@ -5,7 +5,7 @@ import { PIPELINE_MARKS, readPipelineSpan } from './conventions/pipeline.js';
 import { PIPELINE } from './conventions/pipeline-attributes.js';
 import { readPipelineLog } from './conventions/pipeline-logs.js';
 import { PipelineValues } from './conventions/pipeline-values.js';
-import { EXPANDS_TOO_FAR, type Expansion } from './expansion.js';
+import { type Expansion, limitCopies } from './expansion.js';
 import { maskText } from './mask.js';
 import { sanitize } from './sanitize.js';
 
@@ -38,7 +38,8 @@ export function readLog(log: LogRecord, receivedAt: Micros, expansion: Expansion
 }
 
 function reading(convention: string, findings: Finding[], values: PipelineValues, expansion: Expansion): Reading {
-  if (!expansion.admits(findings)) return { convention, findings: [], problem: EXPANDS_TOO_FAR };
+  limitCopies(findings, values.problems);
+  if (!expansion.admits(findings)) return { convention, findings: [], problem: undefined };
   findings.forEach(sanitize);
   const [problem] = values.problems;
   return { convention: findings.length > 0 ? convention : '', findings, problem: problem && maskText(problem) };

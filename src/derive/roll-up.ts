@@ -2,11 +2,11 @@ import type { Counters } from '../model/fact.js';
 import { isFinal } from '../model/status.js';
 import { addCounters, countersBeyond, countersOf, rowCountersOf } from './counters.js';
 import { type Branch, containerOf, type Execution, type ExecutionIndex } from './executions.js';
-import { FEW_COPIES } from './expansion.js';
 import type { Step, StepTree } from './step-tree.js';
 
 const MAX_SUM_BYTES = 32 * 1024 * 1024;
 const BYTES_PER_VALUE = 16;
+const ONLY_ROWS = 'the run has too many counters too deep to sum, so only rows_read and rows_written are summed';
 
 /** What a node's children hand up to it. */
 export interface Yield {
@@ -24,8 +24,9 @@ export function rollUp(
   steps: Map<Step, Branch>,
   data: Branch[],
   index: ExecutionIndex,
+  sumsOnlyRows: boolean = false,
 ): Yield | undefined {
-  const sumsOnlyRows = hasTooManySums(tree, [...steps.values(), ...data]);
+  let sumBytes = 0;
   const yields = new Map<Step | undefined, Yield>();
   const handUp = (to: Step | undefined, stats: Counters | undefined, status: string): void => {
     const sum = yields.get(to) ?? { stats: undefined, statuses: new Set() };
@@ -54,6 +55,11 @@ export function rollUp(
     const { row, fact, executions } = steps.get(step) as Branch;
     const inside = yields.get(step);
     row.stats = countersOf(fact, inside?.stats);
+    // Every level repeats the counters below it, which in a deep run is far more than was sent.
+    if (step.children && !sumsOnlyRows) sumBytes += bytesOf(inside?.stats);
+    if (sumBytes > MAX_SUM_BYTES) return rollUp(tree, steps, data, index, true);
+    if (sumsOnlyRows && step.children && !step.parent)
+      row.detail.problems = [...(row.detail.problems ?? []), ONLY_ROWS];
     if (row.status === 'PENDING' && inside) inferGroup(row, inside);
     if (row.status === 'SUCCESS' && fact?.failsWithChildren && holdsFailure(inside)) row.status = 'FAILED';
     if (executions.length === 0 || executions.some(counts)) handUp(step.parent, row.stats, row.status);
@@ -61,14 +67,8 @@ export function rollUp(
   return yields.get(undefined);
 }
 
-/** Any step with steps inside it may get a sum of every counter, which in a deep run is far more than was sent. */
-function hasTooManySums(tree: StepTree, branches: readonly Branch[]): boolean {
-  const containers = tree.steps.filter(({ children }) => children).length;
-  if (containers <= FEW_COPIES) return false;
-  const names = new Set(
-    branches.flatMap(({ executions }) => executions.flatMap(({ fact }) => Object.keys(fact.stats ?? {}))),
-  );
-  return containers * [...names].reduce((bytes, name) => bytes + name.length + BYTES_PER_VALUE, 0) > MAX_SUM_BYTES;
+function bytesOf(counters: Counters | undefined): number {
+  return Object.keys(counters ?? {}).reduce((bytes, name) => bytes + name.length + BYTES_PER_VALUE, 0);
 }
 
 /** A planned group that has sent nothing of its own stands as its children do. */

@@ -41,8 +41,8 @@ function pack(small: readonly Part[]): Part[] {
 }
 
 /**
- * Splits what has arrived into transactions that share no trace or run, so that they can go on side by side. Two that
- * both created a run would make one start over. This only saves work: the database's locks keep the rows right.
+ * Splits what has arrived into transactions that seldom share a trace or run, so that they can go on side by side. Of
+ * two that both create a run, one starts over. This only saves work: the database's locks keep the rows right.
  */
 export class Parts {
   private readonly holders = new Map<string, Write>();

@@ -28,7 +28,7 @@ export async function startTestTracking({
     database,
     tracker,
     events,
-    /** Tracks the spans and log records in one transaction, and finishes what that leaves for later. */
+    /** Tracks the spans and log records as one batch, and finishes what that leaves for later. */
     async send(spans = [], logs = []) {
       await tracker.track(requestsOf(spans, logs));
       await tracker.settle();

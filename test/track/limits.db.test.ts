@@ -25,17 +25,42 @@ async function expectRefusal(spans, cause) {
   expect(error.message).toMatch(cause);
 }
 
-test.each([
-  ['inputs for each asset', [inRun('load', { kind: 'step', asset: names(20_000, 'a'), inputs: names(2000, 'i') })]],
-  [
-    'metadata for each record',
-    [inRun('load', { kind: 'record', record_id: names(20_000, 'r'), ...keys(2000, 'metadata.', 'value') })],
-  ],
-  ['planned steps', [run('planned', { plan: names(2000, `${'a/'.repeat(200)}`) })]],
-])('a span whose %s come to too much is refused, and the rest of its request is tracked', async (_, spans) => {
-  await expectRefusal([run('big'), ...spans, run('other')], /come to more than 64 MB/);
+const lastProblem = () => column('SELECT last_problem FROM runspan.senders WHERE last_problem IS NOT NULL');
+
+test('inputs too many to copy to each asset stay on the step, and doctor is told', async () => {
+  const load = inRun('load', { kind: 'step', asset: names(2000, 'a'), inputs: names(2000, 'input') }, { error: 'no' });
+  await tracking.send([run('big'), load]);
+  const withInputs = `SELECT concat_ws(' ', kind, status, count(*), count(detail -> 'inputs')) FROM runspan.nodes`;
+  expect(await column(`${withInputs} GROUP BY kind, status ORDER BY 1`)).toEqual([
+    'asset FAILED 2000 0',
+    'step FAILED 1 1',
+  ]);
+  expect(await lastProblem()).toEqual([expect.stringContaining('not copied to each asset')]);
+});
+
+test('metadata too large to copy to each record is left out, and the records are tracked', async () => {
+  const records = (stage, size) =>
+    inRun(stage, { kind: 'record', record_id: names(2000, stage), 'metadata.note': 'n'.repeat(size) });
+  await tracking.send([run('big'), records('large', 10_000), records('small', 100)]);
+  const noted = `SELECT concat_ws(' ', stage, count(*), count(metadata -> stage -> 'note')) FROM runspan.pipeline_records`;
+  expect(await column(`${noted} GROUP BY stage ORDER BY 1`)).toEqual(['large 2000 0', 'small 2000 2000']);
+  expect(await lastProblem()).toEqual([expect.stringContaining('pipeline.metadata was left out')]);
+});
+
+test('a plan of too many steps is refused, and the rest of its request is tracked', async () => {
+  const planned = run('planned', { plan: names(2000, 'a/'.repeat(200)) });
+  await expectRefusal([run('big'), planned, run('other')], /come to more than 64 MB/);
   expect(await pipelines()).toEqual(['big', 'other']);
-  expect(await column('SELECT count(*) FROM runspan.nodes')).toEqual([0]);
+});
+
+test('a wide run with a counter for each table keeps all its sums', async () => {
+  const tables = names(1500, 'table_').flatMap((table) => [
+    inRun(table, { kind: 'step' }),
+    inRun(`load ${table}`, { kind: 'step', 'stats.bytes': 5, [`stats.rejected_${table}`]: 1 }, { parent: table }),
+  ]);
+  await tracking.send([run('big'), ...tables]);
+  const [stats] = await column('SELECT stats FROM runspan.pipeline_runs');
+  expect([stats.bytes, Object.keys(stats).length]).toEqual([7500, 1501]);
 });
 
 test('a failed step with a long error and a thousand assets is tracked', async () => {
@@ -63,6 +88,8 @@ test.each([
     summed,
     counters + 1,
   ]);
+  const noted = await column(`SELECT name FROM runspan.nodes WHERE detail ->> 'problems' LIKE '%too many counters%'`);
+  expect(noted).toEqual(summed === 1 ? ['s0'] : []);
 });
 
 test.each([
