@@ -40,7 +40,7 @@ describe('dbt 2', () => {
   test('a view has no rows', () => {
     const [view] = read('model.shop.orders', { materialization: 'NODE_MATERIALIZATION_VIEW', rows_affected: '0' });
     expect(view).toMatchObject({ status: 'SUCCESS', load: { strategy: 'view' } });
-    expect(view).not.toHaveProperty('stats');
+    expect(view.stats).toBeUndefined();
   });
 
   test('a failed test says how many rows failed it', () => {
