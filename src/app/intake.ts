@@ -42,8 +42,8 @@ interface IntakeParts {
 
 function tracker(deliver: Sink['deliver'], isDoneWith: Sink['isDoneWith'], workers: number): Sink {
   const pace = {
-    batchBytes: 3 * MB,
-    window: workers + 1,
+    batchBytes: 4 * MB,
+    window: workers + 2,
     lingerMs: 50,
     longestLingerMs: 600,
     overtakeAfterMs: 100,

@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { MessageChannel, type MessagePort, Worker } from 'node:worker_threads';
 import { expose, type Remote, wrap } from 'comlink';
 import pLimit from 'p-limit';
@@ -28,8 +29,11 @@ interface IngestThread {
   calls: Map<(ended: WorkerEnded) => void, boolean>;
 }
 
-/** In a large one most of a batch's facts die young, which stores 15% faster. The embedded database leaves no room for that. */
-const YOUNG_GENERATION_MB = { server: 96, embedded: 24 };
+/**
+ * The sizes of a worker's young generation, and of its old one before the first full collection. Left to choose, V8
+ * makes a full collection every few batches, which costs a tenth of the CPU time. The embedded database leaves no room to spare.
+ */
+const HEAP_MB = { server: { young: 48, old: 160 }, embedded: { young: 24, old: 0 } };
 
 /** Deriving the largest run holds a worker for under 10 s, and that grows with its heap. */
 function patienceMs(config: Config): number {
@@ -137,11 +141,14 @@ export class WorkerPool implements IngestWork {
   #start(): IngestThread {
     const [work, database] = [new MessageChannel(), new MessageChannel()];
     const workerData: IngestWorkerData = { config: this.#config, workPort: work.port2, databasePort: database.port2 };
+    const heap = HEAP_MB[this.#config.database_url ? 'server' : 'embedded'];
+    // A worker's limits have no field for this. The flag applies to the threads that start after it is set.
+    setFlagsFromString(`--initial-old-space-size=${heap.old}`);
     const worker = new Worker(packageFile('dist/src/app/ingest-worker.js'), {
       workerData,
       transferList: [work.port2, database.port2],
       resourceLimits: {
-        maxYoungGenerationSizeMb: YOUNG_GENERATION_MB[this.#config.database_url ? 'server' : 'embedded'],
+        maxYoungGenerationSizeMb: heap.young,
         maxOldGenerationSizeMb: workerHeapBytes(this.#config) / 2 ** 20,
       },
     });

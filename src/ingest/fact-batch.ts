@@ -34,7 +34,7 @@ export function keysOf({ traceId, runId, aliasIds }: TraceFacts): string[] {
 }
 
 /** Enough to spread the cost of a transaction, and few enough to keep its rows in memory until it commits. */
-const SLICE_SIZE = 5000;
+const SLICE_SIZE = 8000;
 
 /** The facts that some input amounts to, ready to store. */
 export class FactBatch {

@@ -26,8 +26,8 @@ import { inTurn } from './turns.js';
 /** What a worker does. Every call can be made again with the same input, and then changes nothing. */
 export type IngestWork = Pick<Ingester, 'track' | 'storePolled' | 'derive' | 'applyRecordMarks' | 'saveSenders'>;
 
-/** While one is derived, Postgres can write a second and commit a third. */
-const TRANSACTIONS_AT_ONCE = 3;
+/** While one is derived and the next has its locks, Postgres can write a third and commit a fourth. */
+const TRANSACTIONS_AT_ONCE = 4;
 
 const LARGE_BYTES = 2 * 1024 * 1024;
 const PIECE_BYTES = 256 * 1024;
