@@ -38,6 +38,8 @@ const FILTERED = [
   '/runs?search=ingest',
   '/runs?search=no_such_text',
   '/runs?owner=no_such_owner',
+  '/runs?owner={owner}',
+  '/runs?tag=no_such_tag&environment={environment}',
   '/runs?backfill=no_such_backfill',
   '/timeline?hours=168',
   '/timeline?hours=720',
@@ -57,7 +59,8 @@ export async function findExamples(client: pg.Client): Promise<Example[]> {
   const { rows } = await client.query<Example>(
     `SELECT run_id AS run, pipeline, r.environment, coalesce(input_checksum, 'unseen') AS checksum, asset.name AS asset,
        'asset:' || asset.name AS node, left(run_id, 4) AS q,
-       (SELECT min(id) FROM runspan.incidents)::text AS id
+       (SELECT min(id) FROM runspan.incidents)::text AS id,
+       (SELECT owners[1] FROM runspan.runs WHERE owners IS NOT NULL LIMIT 1) AS owner
      FROM runspan.runs r, LATERAL (SELECT name FROM runspan.nodes WHERE run = r.id AND kind = 'asset' AND partition_key IS NULL LIMIT 1) AS asset
      WHERE started_at > now() - interval '2 days' AND status IN ('SUCCESS', 'FAILED') AND EXISTS (
        SELECT FROM runspan.runs e

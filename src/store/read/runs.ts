@@ -35,7 +35,8 @@ export const RUN_COLUMNS: Fragment = sql`run_id, source_run_id, pipeline, enviro
   owners, tags, url, ${CAUSE} AS cause`;
 
 const NEWEST_FIRST: Fragment = sql`ORDER BY started_at DESC, run_id DESC`;
-const COMMON_PREFIX = 2000;
+/** A prefix, owner or tag that this many runs have is looked for among the newest runs, and a rarer one by its index. */
+const COMMON = 2000;
 const CURSOR = z.tuple([timeInput, textInput]);
 
 /** Every pipeline that has a run, as `key`. */
@@ -124,7 +125,10 @@ export async function listRuns(database: Sql, query: RunsQuery & LabelledKeys): 
   const conditions = query.status?.length
     ? [...new Set(query.status)].map((status) => sql`runs.status = ${status} AND ${shared}`)
     : [shared];
-  const branches = conditions.flatMap((condition) => newestRunIds(query, condition, limit));
+  const rare =
+    (await findRareLabel(database, sql`owners`, query.owner, query.withOwner)) ??
+    (await findRareLabel(database, sql`tags`, query.tag, query.withTag));
+  const branches = conditions.flatMap((condition) => newestRunIds(query, rare, condition, limit));
   const rows = await select<Keyed<RunReply>>(
     database,
     sql`SELECT ${RUN_COLUMNS}, json_build_array(${exactTime(sql`started_at`)}, run_id) AS cursor
@@ -136,8 +140,30 @@ export async function listRuns(database: Sql, query: RunsQuery & LabelledKeys): 
   return toPage(rows, query.limit);
 }
 
+/** An owner or tag that few runs name: those runs, and the pipelines whose every run has it. */
+interface RareLabel {
+  ids: number[];
+  keys: readonly PipelineKey[];
+}
+
+async function findRareLabel(
+  database: Sql,
+  column: Fragment,
+  label: string | undefined,
+  keys: readonly PipelineKey[] = [],
+): Promise<RareLabel | undefined> {
+  if (label === undefined) return undefined;
+  // With the limit in sight, the planner would read all runs in the hope of reaching it soon.
+  const rows = await select<{ id: number }>(
+    database,
+    sql`WITH labelled AS MATERIALIZED (SELECT id FROM runspan.runs WHERE ${column} @> ARRAY[${label}::text])
+      SELECT id FROM labelled LIMIT ${COMMON}`,
+  );
+  return rows.length < COMMON ? { ids: rows.map(({ id }) => id), keys } : undefined;
+}
+
 /** Queries whose results together hold the newest `limit` runs that match. */
-function newestRunIds(query: RunsQuery, condition: Fragment, limit: number): Fragment[] {
+function newestRunIds(query: RunsQuery, rare: RareLabel | undefined, condition: Fragment, limit: number): Fragment[] {
   const { project, pipeline, environment, stage, search } = query;
   const filter = all(
     condition,
@@ -147,12 +173,13 @@ function newestRunIds(query: RunsQuery, condition: Fragment, limit: number): Fra
   );
   const newestOf = (source: Fragment, match: Fragment): Fragment =>
     sql`(SELECT run_id, started_at FROM ${source} AS runs WHERE ${match} AND ${filter} ${NEWEST_FIRST} LIMIT ${limit})`;
-  if ((project ?? pipeline ?? environment ?? stage ?? search) === undefined)
+  if ((project ?? pipeline ?? environment ?? stage ?? search ?? rare) === undefined)
     return [newestOf(sql`runspan.runs`, sql`true`)];
 
   const keyFilter = all(
     isInScope(query),
     given(search, (part) => contains(sql`key.pipeline`, part)),
+    given(rare, ({ keys }) => isAmong(sql`key`, keys)),
     given(
       stage,
       (name) => sql`(key.project, key.pipeline, key.environment) IN (
@@ -166,17 +193,22 @@ function newestRunIds(query: RunsQuery, condition: Fragment, limit: number): Fra
       SELECT key.* FROM ${PIPELINE_KEYS}, ${newestOfKey(condition, 1)} AS latest WHERE ${keyFilter}
       ${NEWEST_FIRST} LIMIT ${limit}
     ) AS key, ${newestOfKey(condition, limit)} AS found)`;
-  if (search === undefined) return [byPipeline];
-  // A rare prefix is looked up by id, and a common one met soon among the newest runs. The planner cannot tell which.
+  const branches = [byPipeline];
+  if (rare) {
+    const labelled = sql`(SELECT * FROM runspan.runs WHERE id = ANY (${rare.ids}::bigint[]) OFFSET 0)`;
+    branches.push(newestOf(labelled, all(given(search, (part) => contains(sql`runs.pipeline`, part)))));
+  }
+  if (search === undefined) return branches;
+  // The planner cannot tell a rare prefix from a common one.
   const byPrefix = (column: Fragment, match: Fragment): Fragment => sql`(
     WITH sample AS MATERIALIZED (
       SELECT id, run_id, started_at, project, pipeline, environment, status, partition_key, backfill_id, owners, tags
-      FROM runspan.runs WHERE ${match} ORDER BY ${column} LIMIT ${COMMON_PREFIX}
+      FROM runspan.runs WHERE ${match} ORDER BY ${column} LIMIT ${COMMON}
     )
     ${newestOf(sql`sample`, sql`true`)}
-    UNION ALL ${newestOf(sql`runspan.runs`, sql`(SELECT count(*) FROM sample) = ${COMMON_PREFIX} AND ${match}`)})`;
+    UNION ALL ${newestOf(sql`runspan.runs`, sql`(SELECT count(*) FROM sample) = ${COMMON} AND ${match}`)})`;
   return [
-    byPipeline,
+    ...branches,
     byPrefix(sql`run_id`, sql`run_id ^@ ${search}`),
     byPrefix(sql`source_run_id`, sql`source_run_id <> run_id AND source_run_id ^@ ${search}`),
   ];
