@@ -135,11 +135,12 @@ export const assetHandlers = {
   async '/assets/:asset/lineage'(request, context) {
     const { database } = context;
     const focus = await findAssetOrSource(database, request);
-    const graph =
+    const [graph, open] = await Promise.all([
       request.column === undefined
-        ? await assetLineage(database, focus, request)
-        : await columnLineage(database, focus, request.column, request);
-    const open = await context.openIncidents({ environment: focus.environment });
+        ? assetLineage(database, focus, request)
+        : columnLineage(database, focus, request.column, request),
+      context.openIncidents({ environment: focus.environment }),
+    ]);
     return withIncidents(
       graph,
       open.map(([incident]) => incident),
