@@ -31,7 +31,8 @@ interface IngestThread {
 
 /**
  * The sizes of a worker's young generation, and of its old one before the first full collection. Left to choose, V8
- * makes a full collection every few batches, which costs a tenth of the CPU time. The embedded database leaves no room to spare.
+ * makes a full collection every few batches, which costs a tenth of the CPU time. The embedded database leaves no room
+ * to spare, so there the old size is 0, which leaves it to V8.
  */
 const HEAP_MB = { server: { young: 48, old: 160 }, embedded: { young: 24, old: 0 } };
 

@@ -10,6 +10,7 @@ ALTER TABLE runspan.runs
   ADD url text;
 DROP INDEX runspan.runs_by_pipeline, runspan.runs_not_successful_by_pipeline;
 CREATE INDEX runs_by_pipeline ON runspan.runs (pipeline, environment, project, started_at);
+-- With fastupdate, every search would also read the list of entries that wait for a vacuum.
 CREATE INDEX runs_by_owner ON runspan.runs USING gin (owners) WITH (fastupdate = off) WHERE owners IS NOT NULL;
 CREATE INDEX runs_by_tag ON runspan.runs USING gin (tags) WITH (fastupdate = off) WHERE tags IS NOT NULL;
 CREATE INDEX runs_by_backfill ON runspan.runs (backfill_id, started_at) WHERE backfill_id IS NOT NULL;

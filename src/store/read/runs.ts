@@ -125,10 +125,10 @@ export async function listRuns(database: Sql, query: RunsQuery & LabelledKeys): 
   const conditions = query.status?.length
     ? [...new Set(query.status)].map((status) => sql`runs.status = ${status} AND ${shared}`)
     : [shared];
-  const rare =
+  const rareIds =
     (await findRareLabel(database, sql`owners`, query.owner, query.withOwner)) ??
     (await findRareLabel(database, sql`tags`, query.tag, query.withTag));
-  const branches = conditions.flatMap((condition) => newestRunIds(query, rare, condition, limit));
+  const branches = conditions.flatMap((condition) => newestRunIds(query, rareIds, condition, limit));
   const rows = await select<Keyed<RunReply>>(
     database,
     sql`SELECT ${RUN_COLUMNS}, json_build_array(${exactTime(sql`started_at`)}, run_id) AS cursor
@@ -140,30 +140,27 @@ export async function listRuns(database: Sql, query: RunsQuery & LabelledKeys): 
   return toPage(rows, query.limit);
 }
 
-/** An owner or tag that few runs name: those runs, and the pipelines whose every run has it. */
-interface RareLabel {
-  ids: number[];
-  keys: readonly PipelineKey[];
-}
-
+/** The ids of the runs that have an owner or tag, by naming it or by being of one of the `keys`. Undefined if it is common. */
 async function findRareLabel(
   database: Sql,
   column: Fragment,
   label: string | undefined,
   keys: readonly PipelineKey[] = [],
-): Promise<RareLabel | undefined> {
+): Promise<number[] | undefined> {
   if (label === undefined) return undefined;
   // With the limit in sight, the planner would read all runs in the hope of reaching it soon.
   const rows = await select<{ id: number }>(
     database,
-    sql`WITH labelled AS MATERIALIZED (SELECT id FROM runspan.runs WHERE ${column} @> ARRAY[${label}::text])
+    sql`WITH labelled AS MATERIALIZED (
+        SELECT found.id FROM ${keysAsRows(keys)} AS key, ${newestOfKey(sql`true`, COMMON)} AS found
+        UNION ALL SELECT id FROM runspan.runs WHERE ${column} @> ARRAY[${label}::text])
       SELECT id FROM labelled LIMIT ${COMMON}`,
   );
-  return rows.length < COMMON ? { ids: rows.map(({ id }) => id), keys } : undefined;
+  return rows.length < COMMON ? rows.map(({ id }) => id) : undefined;
 }
 
 /** Queries whose results together hold the newest `limit` runs that match. */
-function newestRunIds(query: RunsQuery, rare: RareLabel | undefined, condition: Fragment, limit: number): Fragment[] {
+function newestRunIds(query: RunsQuery, rareIds: number[] | undefined, condition: Fragment, limit: number): Fragment[] {
   const { project, pipeline, environment, stage, search } = query;
   const filter = all(
     condition,
@@ -173,13 +170,19 @@ function newestRunIds(query: RunsQuery, rare: RareLabel | undefined, condition: 
   );
   const newestOf = (source: Fragment, match: Fragment): Fragment =>
     sql`(SELECT run_id, started_at FROM ${source} AS runs WHERE ${match} AND ${filter} ${NEWEST_FIRST} LIMIT ${limit})`;
-  if ((project ?? pipeline ?? environment ?? stage ?? search ?? rare) === undefined)
+  if (rareIds) {
+    // OFFSET keeps the planner from walking all runs by their start instead.
+    const labelled = sql`(SELECT * FROM runspan.runs WHERE id = ANY (${rareIds}::bigint[]) OFFSET 0)`;
+    const isFound = (part: string): Fragment =>
+      sql`(${contains(sql`runs.pipeline`, part)} OR run_id ^@ ${part} OR source_run_id ^@ ${part})`;
+    return [newestOf(labelled, all(given(search, isFound)))];
+  }
+  if ((project ?? pipeline ?? environment ?? stage ?? search) === undefined)
     return [newestOf(sql`runspan.runs`, sql`true`)];
 
   const keyFilter = all(
     isInScope(query),
     given(search, (part) => contains(sql`key.pipeline`, part)),
-    given(rare, ({ keys }) => isAmong(sql`key`, keys)),
     given(
       stage,
       (name) => sql`(key.project, key.pipeline, key.environment) IN (
@@ -193,12 +196,7 @@ function newestRunIds(query: RunsQuery, rare: RareLabel | undefined, condition: 
       SELECT key.* FROM ${PIPELINE_KEYS}, ${newestOfKey(condition, 1)} AS latest WHERE ${keyFilter}
       ${NEWEST_FIRST} LIMIT ${limit}
     ) AS key, ${newestOfKey(condition, limit)} AS found)`;
-  const branches = [byPipeline];
-  if (rare) {
-    const labelled = sql`(SELECT * FROM runspan.runs WHERE id = ANY (${rare.ids}::bigint[]) OFFSET 0)`;
-    branches.push(newestOf(labelled, all(given(search, (part) => contains(sql`runs.pipeline`, part)))));
-  }
-  if (search === undefined) return branches;
+  if (search === undefined) return [byPipeline];
   // The planner cannot tell a rare prefix from a common one.
   const byPrefix = (column: Fragment, match: Fragment): Fragment => sql`(
     WITH sample AS MATERIALIZED (
@@ -208,7 +206,7 @@ function newestRunIds(query: RunsQuery, rare: RareLabel | undefined, condition: 
     ${newestOf(sql`sample`, sql`true`)}
     UNION ALL ${newestOf(sql`runspan.runs`, sql`(SELECT count(*) FROM sample) = ${COMMON} AND ${match}`)})`;
   return [
-    ...branches,
+    byPipeline,
     byPrefix(sql`run_id`, sql`run_id ^@ ${search}`),
     byPrefix(sql`source_run_id`, sql`source_run_id <> run_id AND source_run_id ^@ ${search}`),
   ];
