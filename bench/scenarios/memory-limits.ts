@@ -84,6 +84,7 @@ async function live(server: TestServer, requests: readonly Request[], ordinary: 
     life.setAside = (await intake()).set_aside_requests;
   } catch (error) {
     life.fault = messageOf(signal.reason ?? error);
+    console.error(server.output());
   }
   watch();
   clearInterval(timer);

@@ -15,7 +15,8 @@ const RUNS = Array.from({ length: 2400 }, (_, index) => ({
 
 let server;
 beforeAll(async () => {
-  server = await startServer({ config: { pipelines: { ledger: { owners: 'few', tags: 'audited' } } } });
+  const pipelines = { ledger: { owners: 'few', tags: ['audited', 'all'] }, '*': { tags: 'all' } };
+  server = await startServer({ config: { pipelines } });
   await server.send(RUNS.flatMap(runSpans));
 });
 afterAll(() => server.stop());
@@ -28,10 +29,12 @@ test.each([
   [{ owner: 'few' }, isOfFew],
   [{ owner: 'many' }, isOfMany],
   [{ tag: 'audited' }, isLedger],
+  [{ tag: 'all' }, () => true],
+  [{ owner: 'many', tag: 'all' }, isOfMany],
   [{ owner: 'nobody' }, () => false],
   [{ owner: 'many', tag: 'audited' }, (run) => isOfMany(run) && isLedger(run)],
   [{ owner: 'few', tag: 'nothing' }, () => false],
-  [{ owner: 'few', status: 'failed,success' }, isOfFew],
+  [{ owner: 'few', status: ['failed', 'success'] }, isOfFew],
   [{ owner: 'few', stage: 'no_such_step' }, () => false],
   [{ owner: 'many', tag: 'odd' }, (run) => isOfMany(run) && run.tags[0] === 'odd'],
   [{ owner: 'few', tag: 'usual' }, (run) => isOfFew(run) && run.tags[0] === 'usual'],
