@@ -27,6 +27,7 @@ const channels = createChannels(config);
 const recorded = new RecordedTools(database, polledTools(config));
 const conventions = [...mappedConventions(config.mappings), ...awaitingRecords(CONVENTIONS, recorded.expectsRecord)];
 const ingester = new Ingester(database, conventions, {
+  isEmbedded: !config.database_url,
   settings: config,
   beforeReading: () => recorded.refresh(),
   limits: limitsFor(workerHeapBytes(config)),

@@ -18,6 +18,7 @@ import { inTurn } from './turns.js';
 export interface IngestContext {
   /** Brings up to date whatever the conventions depend on. */
   beforeReading?(): Promise<void>;
+  isEmbedded?: boolean;
   settings: TrackingSettings;
   limits: Limits;
   onEvents: EventHandler;

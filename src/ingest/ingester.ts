@@ -1,4 +1,4 @@
-import pLimit from 'p-limit';
+import pLimit, { type LimitFunction } from 'p-limit';
 import type { Convention } from '../conventions/convention.js';
 import { EXPANDS_TOO_FAR, Expansion, limitCopies } from '../conventions/expansion.js';
 import { sanitize } from '../conventions/sanitize.js';
@@ -26,8 +26,11 @@ import { inTurn } from './turns.js';
 /** What a worker does. Every call can be made again with the same input, and then changes nothing. */
 export type IngestWork = Pick<Ingester, 'track' | 'storePolled' | 'derive' | 'applyRecordMarks' | 'saveSenders'>;
 
-/** While one is derived and the next has its locks, Postgres can write a third and commit a fourth. */
-const TRANSACTIONS_AT_ONCE = 4;
+/**
+ * While one is derived and the next has its locks, a server can write a third and commit a fourth. The embedded database
+ * has one connection, so there a second would only make readers wait longer.
+ */
+const TRANSACTIONS_AT_ONCE = { server: 4, embedded: 1 };
 
 const LARGE_BYTES = 2 * 1024 * 1024;
 const PIECE_BYTES = 256 * 1024;
@@ -47,12 +50,13 @@ export class Ingester {
   readonly #context: IngestContext;
   readonly #senders = new Senders();
   readonly #read: RequestReader;
-  readonly #limit = pLimit(TRANSACTIONS_AT_ONCE);
+  readonly #limit: LimitFunction;
   #names = new AssetNames();
 
   constructor(database: Database, conventions: readonly Convention[], context: IngestContext) {
     this.#database = database;
     this.#context = context;
+    this.#limit = pLimit(TRANSACTIONS_AT_ONCE[context.isEmbedded ? 'embedded' : 'server']);
     this.#read = createRequestReader(conventions, this.#senders, context.settings.openlineage);
   }
 
@@ -96,7 +100,7 @@ export class Ingester {
   async store(batch: FactBatch): Promise<void> {
     await batch.separateProjects((uses) => findTakenRunIds(this.#database, uses));
     // A batch queues only a few transactions at a time, so that a later batch waits for one of them and not for all.
-    const ownLimit = pLimit(TRANSACTIONS_AT_ONCE);
+    const ownLimit = pLimit(this.#limit.concurrency);
     const results = await Promise.allSettled(
       batch.series().map((slices) =>
         ownLimit(async () => {
