@@ -61,7 +61,8 @@ function requestsFor(trace: string) {
 
 /** What Jaeger holds of a trace, with its id taken out so that two traces can be compared. */
 async function stored(trace: string): Promise<OtlpJson[]> {
-  const response = await fetch(`http://${at.query}/api/v3/traces/${trace}`);
+  // Otherwise Jaeger notes a missing parent on the stored span itself, and the note stays once the parent has come.
+  const response = await fetch(`http://${at.query}/api/v3/traces/${trace}?raw_traces=true`);
   if (!response.ok) return [];
   const { resourceSpans } = JSON.parse((await response.text()).replaceAll(trace, 'trace')).result;
   return resourceSpans
@@ -91,7 +92,10 @@ test.each([
     }
     const server = await startServer({ config: { forward: [{ url: `${protocol}://${at[protocol]}`, compression }] } });
     onTestFinished(() => server.stop());
-    for (const body of requestsFor(relayed!)) await server.post('traces', body);
+    const [children, ...rest] = requestsFor(relayed!);
+    await server.post('traces', children!);
+    await expect.poll(async () => (await stored(relayed!)).length).toBe(SPANS - rest.length);
+    for (const body of rest) await server.post('traces', body);
 
     const spans = await whenComplete(relayed!);
     expect(spans).toEqual(await whenComplete(direct!));
