@@ -89,7 +89,7 @@ export const timelineQuery = z.strictObject({
 export type TimelineQuery = z.infer<typeof timelineQuery>;
 
 const timelineBar = z.object({
-  run_id: z.string().describe('The latest of its runs'),
+  run_id: z.string().describe('Its run, or one of its runs'),
   runs: z.number().describe('Runs with one status that began within a 120th of the period are one bar'),
   status,
   queued_at: time.nullable(),

@@ -83,9 +83,9 @@ export function newestOfKey(condition: Fragment, limit: number): Fragment {
   return firstOfKey(condition, sql`runs.started_at DESC, runs.run_id DESC`, limit);
 }
 
-/** As `newestOfKey` for one run, where any of those that began together will do, so that the index alone gives the order. */
-export function latestOfKey(condition: Fragment = sql`true`): Fragment {
-  return firstOfKey(condition, sql`runs.started_at DESC`, 1);
+/** As `newestOfKey`, where any of the runs that began together will do, so that the index alone gives the order. */
+export function latestOfKey(condition: Fragment = sql`true`, limit: number = 1): Fragment {
+  return firstOfKey(condition, sql`runs.started_at DESC`, limit);
 }
 
 function firstOfKey(condition: Fragment, order: Fragment, limit: number): Fragment {

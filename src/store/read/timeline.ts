@@ -1,12 +1,18 @@
 import type { TimelineBar } from '../../contract/pipelines.js';
+import { chunked } from '../../lib/collections.js';
 import { type PipelineKey, pipelineId } from '../../model/catalogue.js';
 import type { Sql } from '../database.js';
 import { type Fragment, select, sql } from './query.js';
-import { keysAsRows, latestOfKey, newestOfKey } from './runs.js';
+import { keysAsRows, latestOfKey } from './runs.js';
 
 export interface Period {
   since: string;
   until: string;
+}
+
+interface TimelineKey extends PipelineKey {
+  /** A pipeline without it gets no pauses. */
+  leastPauseMs?: number;
 }
 
 export interface PipelineActivity {
@@ -49,15 +55,24 @@ export async function rankPipelines(
   return new Map(rows.flatMap((row) => (row.rank === null ? [] : [[pipelineId(row), row.rank]])));
 }
 
-/** One for each key, in order. A key with no `leastPauseMs` gets no pauses. */
-export function readActivity(
+/** One for each key, in order. Reading the two halves side by side saves a third of the wait for a long period. */
+export async function readActivity(
   database: Sql,
-  keys: readonly (PipelineKey & { leastPauseMs?: number })[],
+  keys: readonly TimelineKey[],
+  period: Period,
+): Promise<PipelineActivity[]> {
+  const halves = [...chunked(keys, Math.ceil(keys.length / 2))];
+  return (await Promise.all(halves.map((half) => selectActivity(database, half, period)))).flat();
+}
+
+function selectActivity(
+  database: Sql,
+  keys: readonly TimelineKey[],
   { since, until }: Period,
 ): Promise<PipelineActivity[]> {
   const columns = sql`run_id, status, queued_at, started_at, finished_at, backfill_id`;
   const newest = (condition: Fragment, limit: number): Fragment =>
-    sql`(SELECT ${columns} FROM ${newestOfKey(condition, limit)} AS found)`;
+    sql`(SELECT ${columns} FROM ${latestOfKey(condition, limit)} AS found)`;
   const following = (condition: Fragment, limit: number): Fragment => sql`(
     SELECT ${columns} FROM runspan.runs WHERE ${OF_KEY} AND started_at >= ${until} AND ${condition}
     ORDER BY pipeline, started_at LIMIT ${limit})`;
@@ -74,13 +89,13 @@ export function readActivity(
           UNION ${newest(sql`started_at < ${since} AND status = 'PENDING'`, NEIGHBOURS)}
           UNION ${following(sql`true`, NEIGHBOURS)}
         ), grouped AS (
-          SELECT (max(ARRAY[date_part('epoch', started_at)::bigint::text COLLATE "C", run_id]))[2] AS run_id, count(*) AS runs,
-            status, ${iso(sql`min(queued_at)`)} AS queued_at, ${iso(sql`min(started_at)`)} AS started_at,
+          SELECT max(run_id) AS run_id, count(*) AS runs, status,
+            ${iso(sql`min(queued_at)`)} AS queued_at, ${iso(sql`min(started_at)`)} AS started_at,
             ${iso(sql`nullif(max(${ENDED_AT}), 'infinity')`)} AS finished_at
           FROM (
             TABLE within UNION ALL SELECT * FROM around WHERE ${ENDED_AT} >= ${since} AND least(queued_at, started_at) < ${until}
           ) AS shown
-          GROUP BY status, floor(date_part('epoch', started_at) / ${slotSeconds})
+          GROUP BY date_bin(make_interval(secs => ${slotSeconds}), started_at, 'epoch'), status
         ), cut AS (
           SELECT min(started_at) AS at FROM within HAVING count(*) = ${MOST_RUNS}
         ), starts AS (
