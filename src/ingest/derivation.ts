@@ -36,7 +36,6 @@ export interface Derivation {
 /** A derivation that reads more than this beyond its own new facts is costly. */
 export const CHEAP_SIZE = 2000;
 const MOST_WAITING = 20_000;
-const NOTHING: DerivedGroup = deriveGroup([]);
 
 /** Whether the facts in a split group's chunks, which are waiting, are to be derived now. */
 export function takesChunks({ stored, jobs }: PendingGroup): boolean {
@@ -60,10 +59,10 @@ export async function deriveChange(
     const firstWaiting = stored.isSplit ? 0 : facts.length - stored.underivedCount;
     for (const [index, fact] of facts.entries()) (index < firstWaiting ? derived : waiting).push(fact);
   }
-  const fresh = [...waiting];
-  for (const { facts } of group.traces) for (const fact of facts) fresh.push(fact);
+  const fresh = waiting.concat(group.traces.flatMap(({ facts }) => facts));
   const inChunks = new Set(derived.concat(waiting));
-  if (!needsSplit(group, sizeOf(derived) + sizeOf(fresh), limits)) return deriveWhole(derived, fresh, inChunks);
+  if (!needsSplit(group, sizeOf(derived) + sizeOf(fresh), limits))
+    return { ...deriveWhole(derived, fresh), inChunks, neighbourhood: undefined };
 
   const [head] = group.stored;
   const mayWait =
@@ -123,8 +122,8 @@ function needsSplit({ stored, traces }: PendingGroup, size: number, limits: Limi
   return stored[0]?.isSplit || size > (isGrowing ? limits.small : limits.unsplit) || bytes > limits.unsplitBytes;
 }
 
-function deriveWhole(stored: Fact[], fresh: Fact[], inChunks: ReadonlySet<Fact>): Derivation {
-  const before = stored.length > 0 ? deriveGroup(stored) : NOTHING;
+function deriveWhole(stored: Fact[], fresh: Fact[]): Pick<Derivation, 'before' | 'after' | 'runs'> {
+  const before = deriveGroup(stored);
   const after = fresh.length > 0 ? deriveGroup(stored.concat(fresh)) : before;
   const runs = [...new Set([...before.runs.keys(), ...after.runs.keys()])].map(
     (runId): RunChange => ({
@@ -136,7 +135,7 @@ function deriveWhole(stored: Fact[], fresh: Fact[], inChunks: ReadonlySet<Fact>)
       size: 0,
     }),
   );
-  return { before, after, runs, inChunks, neighbourhood: undefined };
+  return { before, after, runs };
 }
 
 function changeIn(neighbourhood: Neighbourhood, runId: string): RunChange {
