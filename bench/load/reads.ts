@@ -39,6 +39,7 @@ const FILTERED = [
   '/runs?search=no_such_text',
   '/runs?owner=no_such_owner',
   '/runs?owner={owner}',
+  '/runs?owner={owner}&environment={environment}',
   '/runs?owner={owner}&tag=no_such_tag',
   '/runs?tag=no_such_tag&environment={environment}',
   '/runs?backfill=no_such_backfill',

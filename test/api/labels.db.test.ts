@@ -2,7 +2,7 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { getAll, runSpans } from '../support/reporting.js';
 import { startServer } from '../support/server.js';
 
-// A label that 2,000 runs have is looked for in another way than a rarer one, and both must find the same runs.
+// A full page is found among the recent runs. The last is found in one way if 2,000 runs have the label, and else in another.
 const RUNS = Array.from({ length: 2400 }, (_, index) => ({
   name: ['orders', 'ledger', 'orders_eu'][index % 3],
   id: `r${index}`,
@@ -11,6 +11,7 @@ const RUNS = Array.from({ length: 2400 }, (_, index) => ({
   owners: [index % 10 ? 'many' : 'few'],
   tags: [index % 8 ? 'usual' : 'odd'],
   error: index % 7 ? undefined : 'no',
+  nodes: index % 4 ? [] : [{ name: 'load' }],
 }));
 
 let server;
@@ -34,15 +35,18 @@ test.each([
   [{ owner: 'nobody' }, () => false],
   [{ owner: 'many', tag: 'audited' }, (run) => isOfMany(run) && isLedger(run)],
   [{ owner: 'few', tag: 'nothing' }, () => false],
-  [{ owner: 'few', status: ['failed', 'success'] }, isOfFew],
   [{ owner: 'few', stage: 'no_such_step' }, () => false],
   [{ owner: 'many', tag: 'odd' }, (run) => isOfMany(run) && run.tags[0] === 'odd'],
   [{ owner: 'few', tag: 'usual' }, (run) => isOfFew(run) && run.tags[0] === 'usual'],
-  [{ owner: 'few', status: 'failed' }, (run) => isOfFew(run) && run.error],
-  [{ owner: 'few', environment: 'production' }, (run) => isOfFew(run) && run.environment === 'production'],
-  [{ owner: 'few', pipeline: 'orders' }, (run) => isOfFew(run) && run.name === 'orders'],
-  [{ owner: 'few', search: '_eu' }, (run) => isOfFew(run) && run.name === 'orders_eu'],
-  [{ owner: 'few', search: 'r12' }, (run) => isOfFew(run) && run.id.startsWith('r12')],
+  ...Object.entries({ few: isOfFew, many: isOfMany }).flatMap(([owner, isOwned]) => [
+    [{ owner, status: ['failed', 'success'] }, isOwned],
+    [{ owner, status: 'failed' }, (run) => isOwned(run) && run.error],
+    [{ owner, stage: 'load' }, (run) => isOwned(run) && run.nodes.length > 0],
+    [{ owner, environment: 'production' }, (run) => isOwned(run) && run.environment === 'production'],
+    [{ owner, pipeline: 'orders' }, (run) => isOwned(run) && run.name === 'orders'],
+    [{ owner, search: '_eu' }, (run) => isOwned(run) && run.name === 'orders_eu'],
+    [{ owner, search: 'r12' }, (run) => isOwned(run) && run.id.startsWith('r12')],
+  ]),
 ])('the pages of %j hold each matching run once, newest first', async (filter, matches) => {
   const runs = await getAll(server, '/runs', 'runs', { ...filter, limit: 200 });
   expect(runs.map((run) => run.source_run_id)).toEqual(RUNS.filter(matches).map((run) => run.id));

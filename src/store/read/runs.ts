@@ -37,6 +37,8 @@ export const RUN_COLUMNS: Fragment = sql`run_id, source_run_id, pipeline, enviro
 const NEWEST_FIRST: Fragment = sql`ORDER BY started_at DESC, run_id DESC`;
 /** A prefix, owner or tag that this many runs have is looked for among the newest runs, and a rarer one by its index. */
 const COMMON = 2000;
+/** An owner or tag is first looked for among this many of the newest runs. */
+const RECENT = 10_000;
 const CURSOR = z.tuple([timeInput, textInput]);
 
 /** Every pipeline that has a run, as `key`. */
@@ -97,14 +99,43 @@ function firstOfKey(condition: Fragment, order: Fragment, limit: number): Fragme
   )`;
 }
 
-export async function listRuns(database: Sql, query: RunsQuery & LabelledKeys): Promise<Page<RunReply>> {
+type Query = RunsQuery & LabelledKeys;
+
+export async function listRuns(database: Sql, query: Query): Promise<Page<RunReply>> {
   const limit = query.limit + 1;
-  const shared = all(
+  const labelled = (query.owner ?? query.tag) === undefined ? undefined : await findLabelled(database, query, limit);
+  return toPage(labelled ?? (await selectNewest(database, newestRunIds(query, limit), limit)), query.limit);
+}
+
+function selectNewest(database: Sql, branches: Fragment[], limit: number): Promise<Keyed<RunReply>[]> {
+  return select(
+    database,
+    sql`SELECT ${RUN_COLUMNS}, json_build_array(${exactTime(sql`started_at`)}, run_id) AS cursor
+      FROM runspan.pipeline_runs WHERE run_id = ANY (ARRAY(
+        SELECT run_id FROM (${join(branches, ' UNION ')}) AS found ${NEWEST_FIRST} LIMIT ${limit}
+      ))
+      ${NEWEST_FIRST}`,
+  );
+}
+
+function isInPeriod(query: Query): Fragment {
+  return all(
     given(query.since, (since) => sql`runs.started_at >= ${since}`),
     given(query.until, (until) => sql`runs.started_at < ${until}`),
     given(
       readCursor(query.cursor, CURSOR),
       ([at, id]) => sql`runs.started_at <= ${at} AND (runs.started_at < ${at} OR runs.run_id < ${id})`,
+    ),
+  );
+}
+
+/** All but the search, and the filters that name a pipeline. */
+function matches(query: Query): Fragment {
+  return all(
+    isInPeriod(query),
+    given(
+      query.status?.length ? query.status : undefined,
+      (statuses) => sql`runs.status IN (${join(statuses.map((status) => sql`${status}`))})`,
     ),
     given(query.backfill, (id) => sql`runs.backfill_id = ${id}`),
     given(query.owner, (owner) => sql`(${owner} = ANY (runs.owners) OR ${isAmong(sql`runs`, query.withOwner)})`),
@@ -121,23 +152,48 @@ export async function listRuns(database: Sql, query: RunsQuery & LabelledKeys): 
         sql`(SELECT true FROM runspan.nodes WHERE run = runs.id AND kind = 'step' AND name = ${stage} LIMIT 1)`,
     ),
   );
-  // An index gives one status in order, so each status is read apart.
-  const conditions = query.status?.length
-    ? [...new Set(query.status)].map((status) => sql`runs.status = ${status} AND ${shared}`)
-    : [shared];
-  const rareIds =
+}
+
+function newestOf(source: Fragment, match: Fragment, query: Query, limit: number): Fragment {
+  const { project, pipeline, environment } = query;
+  const filter = all(
+    match,
+    matches(query),
+    given(project, () => sql`project = ${project}`),
+    given(pipeline, () => sql`pipeline = ${pipeline}`),
+    given(environment, () => sql`environment = ${environment}`),
+  );
+  return sql`(SELECT run_id, started_at FROM ${source} AS runs WHERE ${filter} ${NEWEST_FIRST} LIMIT ${limit})`;
+}
+
+/** Each column that a search may be the start of, with the condition that its index serves. */
+function idPrefixes(search: string): [column: Fragment, match: Fragment][] {
+  return [
+    [sql`run_id`, sql`run_id ^@ ${search}`],
+    [sql`source_run_id`, sql`source_run_id <> run_id AND source_run_id ^@ ${search}`],
+  ];
+}
+
+/**
+ * The newest runs that match, if the recent runs hold enough of them or the owner or tag is rare. Otherwise a pipeline
+ * that never has the label must be read back to its first run.
+ */
+async function findLabelled(database: Sql, query: Query, limit: number): Promise<Keyed<RunReply>[] | undefined> {
+  const isFound = given(query.search, (part) => {
+    const ways = [contains(sql`runs.pipeline`, part), ...idPrefixes(part).map(([, match]) => match)];
+    return sql`(${join(ways, ' OR ')})`;
+  });
+  const among = (runs: Fragment): Promise<Keyed<RunReply>[]> =>
+    selectNewest(database, [newestOf(runs, all(isFound), query, limit)], limit);
+  const recent = await among(
+    sql`(SELECT * FROM runspan.runs WHERE ${isInPeriod(query)} ${NEWEST_FIRST} LIMIT ${RECENT})`,
+  );
+  if (recent.length === limit) return recent;
+  const ids =
     (await findRareLabel(database, sql`owners`, query.owner, query.withOwner)) ??
     (await findRareLabel(database, sql`tags`, query.tag, query.withTag));
-  const branches = conditions.flatMap((condition) => newestRunIds(query, rareIds, condition, limit));
-  const rows = await select<Keyed<RunReply>>(
-    database,
-    sql`SELECT ${RUN_COLUMNS}, json_build_array(${exactTime(sql`started_at`)}, run_id) AS cursor
-      FROM runspan.pipeline_runs WHERE run_id = ANY (ARRAY(
-        SELECT run_id FROM (${join(branches, ' UNION ')}) AS found ${NEWEST_FIRST} LIMIT ${limit}
-      ))
-      ${NEWEST_FIRST}`,
-  );
-  return toPage(rows, query.limit);
+  // OFFSET keeps the planner from walking all runs by their start instead.
+  return ids && among(sql`(SELECT * FROM runspan.runs WHERE id = ANY (${ids}::bigint[]) OFFSET 0)`);
 }
 
 /** The ids of the runs that have an owner or tag, by naming it or by being of one of the `keys`. Undefined if it is common. */
@@ -153,33 +209,22 @@ async function findRareLabel(
     database,
     sql`WITH labelled AS MATERIALIZED (
         SELECT found.id FROM ${keysAsRows(keys)} AS key, ${newestOfKey(sql`true`, COMMON)} AS found
-        UNION ALL SELECT id FROM runspan.runs WHERE ${column} @> ARRAY[${label}::text])
+        UNION ALL SELECT id FROM runspan.runs WHERE ${column} @> ARRAY[${label}::text] AND NOT ${isAmong(sql`runs`, keys)})
       SELECT id FROM labelled LIMIT ${COMMON}`,
   );
   return rows.length < COMMON ? rows.map(({ id }) => id) : undefined;
 }
 
 /** Queries whose results together hold the newest `limit` runs that match. */
-function newestRunIds(query: RunsQuery, rareIds: number[] | undefined, condition: Fragment, limit: number): Fragment[] {
-  const { project, pipeline, environment, stage, search } = query;
-  const filter = all(
-    condition,
-    given(project, () => sql`project = ${project}`),
-    given(pipeline, () => sql`pipeline = ${pipeline}`),
-    given(environment, () => sql`environment = ${environment}`),
-  );
-  const newestOf = (source: Fragment, match: Fragment): Fragment =>
-    sql`(SELECT run_id, started_at FROM ${source} AS runs WHERE ${match} AND ${filter} ${NEWEST_FIRST} LIMIT ${limit})`;
-  if (rareIds) {
-    // OFFSET keeps the planner from walking all runs by their start instead.
-    const labelled = sql`(SELECT * FROM runspan.runs WHERE id = ANY (${rareIds}::bigint[]) OFFSET 0)`;
-    const isFound = (part: string): Fragment =>
-      sql`(${contains(sql`runs.pipeline`, part)} OR run_id ^@ ${part} OR source_run_id ^@ ${part})`;
-    return [newestOf(labelled, all(given(search, isFound)))];
-  }
+function newestRunIds(query: Query, limit: number): Fragment[] {
+  const { project, pipeline, environment, stage, search, status = [] } = query;
+  // An index gives one status in order, so each status is read apart.
+  if (status.length > 1) return [...new Set(status)].flatMap((one) => newestRunIds({ ...query, status: [one] }, limit));
+  const newestIn = (source: Fragment, match: Fragment): Fragment => newestOf(source, match, query, limit);
   if ((project ?? pipeline ?? environment ?? stage ?? search) === undefined)
-    return [newestOf(sql`runspan.runs`, sql`true`)];
+    return [newestIn(sql`runspan.runs`, sql`true`)];
 
+  const condition = matches(query);
   const keyFilter = all(
     isInScope(query),
     given(search, (part) => contains(sql`key.pipeline`, part)),
@@ -203,13 +248,9 @@ function newestRunIds(query: RunsQuery, rareIds: number[] | undefined, condition
       SELECT id, run_id, started_at, project, pipeline, environment, status, partition_key, backfill_id, owners, tags
       FROM runspan.runs WHERE ${match} ORDER BY ${column} LIMIT ${COMMON}
     )
-    ${newestOf(sql`sample`, sql`true`)}
-    UNION ALL ${newestOf(sql`runspan.runs`, sql`(SELECT count(*) FROM sample) = ${COMMON} AND ${match}`)})`;
-  return [
-    byPipeline,
-    byPrefix(sql`run_id`, sql`run_id ^@ ${search}`),
-    byPrefix(sql`source_run_id`, sql`source_run_id <> run_id AND source_run_id ^@ ${search}`),
-  ];
+    ${newestIn(sql`sample`, sql`true`)}
+    UNION ALL ${newestIn(sql`runspan.runs`, sql`(SELECT count(*) FROM sample) = ${COMMON} AND ${match}`)})`;
+  return [byPipeline, ...idPrefixes(search).map(([column, match]) => byPrefix(column, match))];
 }
 
 /** The catalogue has a step under its own name, which may be any tail of a path. */
