@@ -94,6 +94,7 @@ test.each([
     onTestFinished(() => server.stop());
     const [children, ...rest] = requestsFor(relayed!);
     await server.post('traces', children!);
+    // Reading the trace before its root has come must leave no mark on it.
     await expect.poll(async () => (await stored(relayed!)).length).toBe(SPANS - rest.length);
     for (const body of rest) await server.post('traces', body);
 
