@@ -94,6 +94,7 @@ const timelineBar = z.object({
   status,
   queued_at: time.nullable(),
   started_at: time,
+  last_started_at: time.describe('When the last of its runs started'),
   finished_at: time.nullable().describe('Null while it is queued or running'),
 });
 export type TimelineBar = z.infer<typeof timelineBar>;

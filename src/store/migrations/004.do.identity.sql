@@ -18,6 +18,14 @@ CREATE INDEX runs_of_backfills ON runspan.runs (pipeline, environment, project, 
 CREATE INDEX runs_not_successful_by_pipeline ON runspan.runs (pipeline, environment, project, status, started_at)
   WHERE status <> 'SUCCESS';
 
+-- From when a run was queued or started until it ended. Its index finds the runs that were under way at a given time.
+CREATE FUNCTION runspan.run_lifetime(queued_at timestamptz, started_at timestamptz, finished_at timestamptz, status text)
+RETURNS tstzrange LANGUAGE sql IMMUTABLE AS $$
+  SELECT tstzrange(least(queued_at, started_at),
+    CASE WHEN status NOT IN ('PENDING', 'RUNNING') THEN greatest(finished_at, started_at) END, '[]')
+$$;
+CREATE INDEX runs_by_lifetime ON runspan.runs USING gist (runspan.run_lifetime(queued_at, started_at, finished_at, status));
+
 -- The project that first used each run id that is no UUID. Another project's run of that id has `@project` added to it.
 CREATE TABLE runspan.run_id_owners (
   run_id text COLLATE "C" NOT NULL,

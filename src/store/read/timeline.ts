@@ -1,8 +1,9 @@
 import type { TimelineBar } from '../../contract/pipelines.js';
 import { chunked } from '../../lib/collections.js';
 import { type PipelineKey, pipelineId } from '../../model/catalogue.js';
+import type { Status } from '../../model/status.js';
 import type { Sql } from '../database.js';
-import { type Fragment, select, sql } from './query.js';
+import { type Fragment, join, select, sql } from './query.js';
 import { keysAsRows, latestOfKey } from './runs.js';
 
 export interface Period {
@@ -23,39 +24,52 @@ export interface PipelineActivity {
 }
 
 const SLOTS = 120;
-/** A run a minute for a week. */
-const MOST_RUNS = 10_080;
-/** So many runs on either side of the period are looked at, for those that reach into it. */
-const NEIGHBOURS = 50;
+/** A little more than a run a minute for a week. */
+const MOST_RUNS = 11_000;
 
-const IS_UNFINISHED: Fragment = sql`status IN ('PENDING', 'RUNNING')`;
+const LIFETIME: Fragment = sql`runspan.run_lifetime(queued_at, started_at, finished_at, status)`;
 const MEETS_SCHEDULE: Fragment = sql`status <> 'PENDING' AND backfill_id IS NULL`;
-const ENDED_AT: Fragment = sql`CASE WHEN ${IS_UNFINISHED} THEN 'infinity' ELSE greatest(finished_at, started_at) END`;
 const OF_KEY: Fragment = sql`pipeline = ANY (ARRAY[key.pipeline]) AND environment = key.environment AND project = key.project`;
+const TROUBLE: Status[] = ['FAILED', 'LOST', 'CANCELLED'];
+
+function startsIn({ since, until }: Period): Fragment {
+  return sql`started_at >= ${since} AND started_at < ${until}`;
+}
+
+/** The runs of any pipeline that started outside the period, and were queued or at work in it. */
+function reachingInto({ since, until }: Period): Fragment {
+  return sql`SELECT project, pipeline, environment, run_id, status, queued_at, started_at, finished_at, backfill_id
+    FROM runspan.runs WHERE ${LIFETIME} @> ${since}::timestamptz AND started_at < ${since}
+      OR ${LIFETIME} @> ${until}::timestamptz AND started_at >= ${until} AND queued_at < ${until}`;
+}
 
 /** By `pipelineId`: 0 for a pipeline that had a run go wrong or was found late in the period, and 1 for any other that was at work. */
 export async function rankPipelines(
   database: Sql,
   keys: readonly PipelineKey[],
-  { since, until }: Period,
+  period: Period,
 ): Promise<Map<string, number>> {
-  const latest = (condition: Fragment): Fragment => sql`(
-    SELECT ${ENDED_AT} >= ${since} FROM ${latestOfKey(sql`${condition} AND started_at < ${until}`)} AS latest)`;
+  const hasRun = (condition: Fragment): Fragment => sql`(
+    (key.project, key.pipeline, key.environment) IN (SELECT project, pipeline, environment FROM reaching WHERE ${condition})
+    OR (SELECT true FROM ${latestOfKey(sql`${condition} AND ${startsIn(period)}`)} AS latest))`;
+  // An index gives one status in order, so each status is read apart.
+  const troubles = TROUBLE.map((status) => hasRun(sql`status = ${status}`));
   const rows = await select<PipelineKey & { rank: number | null }>(
     database,
-    sql`SELECT key.*, CASE
+    sql`WITH reaching AS MATERIALIZED (${reachingInto(period)})
+      SELECT key.*, CASE
         WHEN (key.project, key.pipeline, key.environment) IN (
           SELECT project, pipeline, environment FROM runspan.incidents
-          WHERE kind = 'missed' AND opened_at < ${until}
-            AND (resolution IS NULL OR resolution IN ('success', 'person') AND resolved_at > ${since})) THEN 0
-        WHEN ${latest(sql`status = 'FAILED'`)} OR ${latest(sql`status = 'LOST'`)} OR ${latest(sql`status = 'CANCELLED'`)} THEN 0
-        WHEN ${latest(sql`true`)} THEN 1
+          WHERE kind = 'missed' AND opened_at < ${period.until}
+            AND (resolution IS NULL OR resolution IN ('success', 'person') AND resolved_at > ${period.since})) THEN 0
+        WHEN ${join(troubles, ' OR ')} THEN 0
+        WHEN ${hasRun(sql`true`)} THEN 1
       END AS rank FROM ${keysAsRows(keys)} AS key`,
   );
   return new Map(rows.flatMap((row) => (row.rank === null ? [] : [[pipelineId(row), row.rank]])));
 }
 
-/** One for each key, in order. Reading the two halves side by side saves a third of the wait for a long period. */
+/** One for each key, in order. On a server, reading two halves side by side saves a third of the wait for a long period. */
 export async function readActivity(
   database: Sql,
   keys: readonly TimelineKey[],
@@ -65,36 +79,24 @@ export async function readActivity(
   return (await Promise.all(halves.map((half) => selectActivity(database, half, period)))).flat();
 }
 
-function selectActivity(
-  database: Sql,
-  keys: readonly TimelineKey[],
-  { since, until }: Period,
-): Promise<PipelineActivity[]> {
+function selectActivity(database: Sql, keys: readonly TimelineKey[], period: Period): Promise<PipelineActivity[]> {
+  const { since, until } = period;
   const columns = sql`run_id, status, queued_at, started_at, finished_at, backfill_id`;
   const newest = (condition: Fragment, limit: number): Fragment =>
     sql`(SELECT ${columns} FROM ${latestOfKey(condition, limit)} AS found)`;
-  const following = (condition: Fragment, limit: number): Fragment => sql`(
-    SELECT ${columns} FROM runspan.runs WHERE ${OF_KEY} AND started_at >= ${until} AND ${condition}
-    ORDER BY pipeline, started_at LIMIT ${limit})`;
   const leastPause = sql`(${keys.map((key) => key.leastPauseMs ?? null)}::float8[])[key.place]`;
   const slotSeconds = (Date.parse(until) - Date.parse(since)) / 1000 / SLOTS;
   const iso = (time: Fragment): Fragment => sql`to_char(${time} AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"')`;
   return select(
     database,
-    sql`SELECT bars, pauses, cut_at
+    sql`WITH reaching AS MATERIALIZED (${reachingInto(period)})
+      SELECT bars, pauses, cut_at
       FROM ${keysAsRows(keys)} AS key, LATERAL (
-        WITH within AS ${newest(sql`started_at >= ${since} AND started_at < ${until}`, MOST_RUNS)}, around AS (
-          ${newest(sql`started_at < ${since}`, NEIGHBOURS)}
-          UNION ${newest(sql`started_at < ${since} AND status = 'RUNNING'`, NEIGHBOURS)}
-          UNION ${newest(sql`started_at < ${since} AND status = 'PENDING'`, NEIGHBOURS)}
-          UNION ${following(sql`true`, NEIGHBOURS)}
-        ), grouped AS (
-          SELECT max(run_id) AS run_id, count(*) AS runs, status,
-            ${iso(sql`min(queued_at)`)} AS queued_at, ${iso(sql`min(started_at)`)} AS started_at,
-            ${iso(sql`nullif(max(${ENDED_AT}), 'infinity')`)} AS finished_at
-          FROM (
-            TABLE within UNION ALL SELECT * FROM around WHERE ${ENDED_AT} >= ${since} AND least(queued_at, started_at) < ${until}
-          ) AS shown
+        WITH within AS ${newest(startsIn(period), MOST_RUNS)}, grouped AS (
+          SELECT max(run_id) AS run_id, count(*) AS runs, status, ${iso(sql`min(queued_at)`)} AS queued_at,
+            ${iso(sql`min(started_at)`)} AS started_at, ${iso(sql`max(started_at)`)} AS last_started_at,
+            ${iso(sql`max(upper(${LIFETIME}))`)} AS finished_at
+          FROM (TABLE within UNION ALL SELECT ${columns} FROM reaching WHERE ${OF_KEY}) AS shown
           GROUP BY date_bin(make_interval(secs => ${slotSeconds}), started_at, 'epoch'), status
         ), cut AS (
           SELECT min(started_at) AS at FROM within HAVING count(*) = ${MOST_RUNS}
@@ -103,7 +105,9 @@ function selectActivity(
             SELECT floor(date_part('epoch', started_at) * 1000)::bigint AS at FROM (
               SELECT * FROM within WHERE ${MEETS_SCHEDULE}
               UNION ALL ${newest(sql`started_at < ${since} AND ${MEETS_SCHEDULE} AND NOT EXISTS (TABLE cut)`, 1)}
-              UNION ALL ${following(MEETS_SCHEDULE, 1)}
+              UNION ALL (
+                SELECT ${columns} FROM runspan.runs WHERE ${OF_KEY} AND started_at >= ${until} AND ${MEETS_SCHEDULE}
+                ORDER BY pipeline, started_at LIMIT 1)
             ) AS counted WHERE ${leastPause} IS NOT NULL
           ) AS times
         )

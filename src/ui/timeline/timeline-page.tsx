@@ -210,9 +210,9 @@ function Marks({ row, period }: { row: Row; period: Period }): ReactNode {
   );
 }
 
-function barHref(row: Row, { run_id, runs, status, started_at, finished_at }: TimelineBar): string {
+function barHref(row: Row, { run_id, runs, status, started_at, last_started_at }: TimelineBar): string {
   if (runs === 1) return runHref(run_id);
-  const until = finished_at && new Date(Date.parse(finished_at) + 1).toISOString();
+  const until = new Date(Date.parse(last_started_at) + 1).toISOString();
   return href('/runs', { ...pipelineParams(row), status, since: started_at, until });
 }
 
