@@ -106,7 +106,9 @@ const timelineRow = pipelineName.extend({
   missing: z
     .array(z.object({ due_at: time, until: time.nullable().describe('When the next run began') }))
     .describe('The stretches in which its present schedule was due and no run began within the grace period'),
-  cut_at: time.nullable().describe('Set where it has too many runs to read: those before this time are left out'),
+  cut_at: time
+    .nullable()
+    .describe('Set where it has too many runs to read: those that started in the period before this time are left out'),
 });
 export type TimelineRow = z.infer<typeof timelineRow>;
 

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { getAll, runSpans } from '../support/reporting.js';
+import { getAll, getJson, runSpans } from '../support/reporting.js';
 import { startServer } from '../support/server.js';
 
 // A full page is found among the recent runs. The last is found in one way if 2,000 runs have the label, and else in another.
@@ -50,4 +50,16 @@ test.each([
 ])('the pages of %j hold each matching run once, newest first', async (filter, matches) => {
   const runs = await getAll(server, '/runs', 'runs', { ...filter, limit: 200 });
   expect(runs.map((run) => run.source_run_id)).toEqual(RUNS.filter(matches).map((run) => run.id));
+});
+
+test('a label is found behind 10,000 newer runs that lack it', async () => {
+  await server.send(Array.from({ length: 10_000 }, (_, id) => runSpans({ name: 'busy', id: `b${id}`, at: 1 })).flat());
+  for (const [owner, isOwned] of Object.entries({ few: isOfFew, many: isOfMany })) {
+    const { runs } = await getJson(server, '/runs', { owner, limit: 5 });
+    expect(runs.map((run) => run.source_run_id)).toEqual(
+      RUNS.filter(isOwned)
+        .slice(0, 5)
+        .map((run) => run.id),
+    );
+  }
 });

@@ -8,10 +8,10 @@ const at = (minutes) => new Date(EPOCH / 1000 + (RECENTLY + minutes * MINUTE) * 
 const times = (length, make) => Array.from({ length }, (_, index) => make(index)).flat();
 const ran = (name, id, from, to, error?) =>
   runSpans({ name, id: uuid(`${name} ${id}`), at: from * MINUTE, seconds: (to - from) * MINUTE, error });
-const queued = (name, id, minutes) =>
+const said = (name, id, minutes, status) =>
   log({
     time: RECENTLY + minutes * MINUTE,
-    attributes: pipeline({ kind: 'run', name, run_id: uuid(`${name} ${id}`), status: 'queued' }),
+    attributes: pipeline({ kind: 'run', name, run_id: uuid(`${name} ${id}`), status }),
   });
 
 // The period is the hour from minute -60 to minute 0.
@@ -19,6 +19,15 @@ const PERIOD = { hours: 1, until: at(0) };
 const SPANS = [
   ...ran('a_idle', 0, -200, -61),
   ...ran('a_later', 0, 1, 2),
+  ...ran('waited', 0, 1, 2),
+  ...ran('a_backwards', 0, -100, -130),
+  ...runSpans({
+    name: 'cancelled',
+    id: uuid('cancelled'),
+    at: -90 * MINUTE,
+    seconds: 60 * MINUTE,
+    status: 'cancelled',
+  }),
   ...ran('long_failure', 'long', -180, -20, 'no'),
   ...ran('long_failure', 'short', -170, -169, 'no'),
   ...times(60, (index) => ran('long_failure', index, -168 + index, -167.5 + index)),
@@ -32,10 +41,11 @@ let server;
 let rows;
 beforeAll(async () => {
   server = await startServer();
-  await server.send(
-    SPANS,
-    times(70, (index) => queued('backlog', index, -120)),
-  );
+  await server.send(SPANS, [
+    ...times(70, (index) => said('backlog', index, -120, 'queued')),
+    said('going', 0, -120, 'running'),
+    said('waited', 0, -30, 'queued'),
+  ]);
   rows = await getAll(server, '/timeline', 'pipelines', { ...PERIOD, limit: 1 });
 });
 afterAll(() => server.stop());
@@ -45,6 +55,10 @@ const barsOf = (name) => rows.find((row) => row.pipeline === name).bars;
 test.each([
   ['a_idle', {}],
   ['a_later', {}],
+  ['a_backwards', {}],
+  ['cancelled', { CANCELLED: 1 }],
+  ['going', { RUNNING: 1 }],
+  ['waited', { SUCCESS: 1 }],
   ['long_failure', { FAILED: 1 }],
   ['long_success', { SUCCESS: 1 }],
   ['wide', { FAILED: 1, SUCCESS: 79 }],
@@ -58,9 +72,9 @@ test.each([
 
 test('a run that began before the period ranks its pipeline, whatever has run since', () => {
   const [troubled, atWork, idle] = [
-    ['long_failure', 'wide'],
-    ['backlog', 'long_success', 'overlapping'],
-    ['a_idle', 'a_later'],
+    ['cancelled', 'long_failure', 'wide'],
+    ['backlog', 'going', 'long_success', 'overlapping', 'waited'],
+    ['a_backwards', 'a_idle', 'a_later'],
   ];
   expect(rows.map((row) => row.pipeline)).toEqual([...troubled, ...atWork, ...idle]);
 });

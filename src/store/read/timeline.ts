@@ -4,7 +4,7 @@ import { type PipelineKey, pipelineId } from '../../model/catalogue.js';
 import type { Status } from '../../model/status.js';
 import type { Sql } from '../database.js';
 import { type Fragment, join, select, sql } from './query.js';
-import { keysAsRows, latestOfKey } from './runs.js';
+import { isAmong, keysAsRows, latestOfKey } from './runs.js';
 
 export interface Period {
   since: string;
@@ -36,11 +36,14 @@ function startsIn({ since, until }: Period): Fragment {
   return sql`started_at >= ${since} AND started_at < ${until}`;
 }
 
-/** The runs of any pipeline that started outside the period, and were queued or at work in it. */
-function reachingInto({ since, until }: Period): Fragment {
-  return sql`SELECT project, pipeline, environment, run_id, status, queued_at, started_at, finished_at, backfill_id
-    FROM runspan.runs WHERE ${LIFETIME} @> ${since}::timestamptz AND started_at < ${since}
-      OR ${LIFETIME} @> ${until}::timestamptz AND started_at >= ${until} AND queued_at < ${until}`;
+/** The pipelines' runs that started outside the period, and were queued or at work in it. */
+function reachingInto({ since, until }: Period, keys: readonly PipelineKey[]): Fragment {
+  // OFFSET keeps the planner from reading each pipeline's whole history instead.
+  return sql`SELECT * FROM (
+      SELECT project, pipeline, environment, run_id, status, queued_at, started_at, finished_at, backfill_id
+      FROM runspan.runs WHERE ${LIFETIME} @> ${since}::timestamptz AND started_at < ${since}
+        OR ${LIFETIME} @> ${until}::timestamptz AND started_at >= ${until} AND queued_at < ${until} OFFSET 0
+    ) AS runs WHERE ${isAmong(sql`runs`, keys)}`;
 }
 
 /** By `pipelineId`: 0 for a pipeline that had a run go wrong or was found late in the period, and 1 for any other that was at work. */
@@ -56,7 +59,7 @@ export async function rankPipelines(
   const troubles = TROUBLE.map((status) => hasRun(sql`status = ${status}`));
   const rows = await select<PipelineKey & { rank: number | null }>(
     database,
-    sql`WITH reaching AS MATERIALIZED (${reachingInto(period)})
+    sql`WITH reaching AS MATERIALIZED (${reachingInto(period, keys)})
       SELECT key.*, CASE
         WHEN (key.project, key.pipeline, key.environment) IN (
           SELECT project, pipeline, environment FROM runspan.incidents
@@ -89,7 +92,7 @@ function selectActivity(database: Sql, keys: readonly TimelineKey[], period: Per
   const iso = (time: Fragment): Fragment => sql`to_char(${time} AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"')`;
   return select(
     database,
-    sql`WITH reaching AS MATERIALIZED (${reachingInto(period)})
+    sql`WITH reaching AS MATERIALIZED (${reachingInto(period, keys)})
       SELECT bars, pauses, cut_at
       FROM ${keysAsRows(keys)} AS key, LATERAL (
         WITH within AS ${newest(startsIn(period), MOST_RUNS)}, grouped AS (
