@@ -52,8 +52,8 @@ test.each([
   expect(runs.map((run) => run.source_run_id)).toEqual(RUNS.filter(matches).map((run) => run.id));
 });
 
-test('a label is found behind 10,000 newer runs that lack it', async () => {
-  await server.send(Array.from({ length: 10_000 }, (_, id) => runSpans({ name: 'busy', id: `b${id}`, at: 1 })).flat());
+test('a label is found behind 5,000 newer runs that lack it', async () => {
+  await server.send(Array.from({ length: 5000 }, (_, id) => runSpans({ name: 'busy', id: `b${id}`, at: 1 })).flat());
   for (const [owner, isOwned] of Object.entries({ few: isOfFew, many: isOfMany })) {
     const { runs } = await getJson(server, '/runs', { owner, limit: 5 });
     expect(runs.map((run) => run.source_run_id)).toEqual(

@@ -38,7 +38,7 @@ const NEWEST_FIRST: Fragment = sql`ORDER BY started_at DESC, run_id DESC`;
 /** A prefix, owner or tag that this many runs have is looked for among the newest runs, and a rarer one by its index. */
 const COMMON = 2000;
 /** An owner or tag is first looked for among this many of the newest runs. */
-const RECENT = 10_000;
+const RECENT = 5000;
 const CURSOR = z.tuple([timeInput, textInput]);
 
 /** Every pipeline that has a run, as `key`. */
