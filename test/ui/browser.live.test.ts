@@ -67,6 +67,13 @@ describe('with the demo', () => {
     await expectAccessible();
     await link('Changes').click();
     await expectText(page.getByRole('row', { name: 'export_to_finance' }), 'Absent');
+    // Whether this table scrolls, and whether it has a link, depend on the demo's figures.
+    await page.locator('.table-frame table').evaluateAll((tables) => {
+      for (const table of tables) {
+        table.style.minWidth = '200vw';
+        for (const link of table.querySelectorAll('a')) link.removeAttribute('href');
+      }
+    });
     await expectAccessible();
   });
 

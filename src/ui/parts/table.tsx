@@ -19,7 +19,8 @@ interface TableProps<Row> {
 
 export function Table<Row>({ label, columns, rows, keyOf }: TableProps<Row> & { rows: Row[] }): ReactNode {
   return (
-    <div className="table-frame">
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: it may scroll and hold no link, so the keyboard must reach it
+    <div className="table-frame" tabIndex={0}>
       <table aria-label={label}>
         <thead>
           <tr>
