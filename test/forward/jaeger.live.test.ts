@@ -61,7 +61,7 @@ function requestsFor(trace: string) {
 
 /** What Jaeger holds of a trace, with its id taken out so that two traces can be compared. */
 async function stored(trace: string): Promise<OtlpJson[]> {
-  // Otherwise Jaeger notes a missing parent on the stored span itself, and the note stays once the parent has come.
+  // Unless a trace is read raw, Jaeger notes a missing parent on the stored span, and the note stays once the parent has come.
   const response = await fetch(`http://${at.query}/api/v3/traces/${trace}?raw_traces=true`);
   if (!response.ok) return [];
   const { resourceSpans } = JSON.parse((await response.text()).replaceAll(trace, 'trace')).result;

@@ -66,12 +66,14 @@ export function isAmong(row: Fragment, keys: readonly PipelineKey[] = []): Fragm
     SELECT project, pipeline, environment FROM ${keysAsRows(keys)} AS keys)`;
 }
 
-/** Conditions on `key`. */
-export function isInScope({ project, pipeline, environment }: Partial<PipelineKey>): Fragment {
+export function isInScope(
+  { project, pipeline, environment }: Partial<PipelineKey>,
+  row: Fragment = sql`key`,
+): Fragment {
   return all(
-    given(project, () => sql`key.project = ${project}`),
-    given(pipeline, () => sql`key.pipeline = ${pipeline}`),
-    given(environment, () => sql`key.environment = ${environment}`),
+    given(project, () => sql`${row}.project = ${project}`),
+    given(pipeline, () => sql`${row}.pipeline = ${pipeline}`),
+    given(environment, () => sql`${row}.environment = ${environment}`),
   );
 }
 
@@ -129,7 +131,7 @@ function isInPeriod(query: Query): Fragment {
   );
 }
 
-/** All but the search, and the filters that name a pipeline. */
+/** Leaves out the search and the scope, since those can also be used to choose which pipelines are read. */
 function matches(query: Query): Fragment {
   return all(
     isInPeriod(query),
@@ -155,14 +157,7 @@ function matches(query: Query): Fragment {
 }
 
 function newestOf(source: Fragment, match: Fragment, query: Query, limit: number): Fragment {
-  const { project, pipeline, environment } = query;
-  const filter = all(
-    match,
-    matches(query),
-    given(project, () => sql`project = ${project}`),
-    given(pipeline, () => sql`pipeline = ${pipeline}`),
-    given(environment, () => sql`environment = ${environment}`),
-  );
+  const filter = all(match, matches(query), isInScope(query, sql`runs`));
   return sql`(SELECT run_id, started_at FROM ${source} AS runs WHERE ${filter} ${NEWEST_FIRST} LIMIT ${limit})`;
 }
 
@@ -175,8 +170,8 @@ function idPrefixes(search: string): [column: Fragment, match: Fragment][] {
 }
 
 /**
- * The newest runs that match, if the recent runs hold enough of them or the owner or tag is rare. Otherwise a pipeline
- * that never has the label must be read back to its first run.
+ * The newest runs that match, if the recent runs hold enough of them or the owner or tag is rare. It is tried first,
+ * because `newestRunIds` reads a pipeline that never has the label back to its first run.
  */
 async function findLabelled(database: Sql, query: Query, limit: number): Promise<Keyed<RunReply>[] | undefined> {
   const isFound = given(query.search, (part) => {
