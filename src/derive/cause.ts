@@ -2,7 +2,7 @@ import { nodeId } from '../contract/node-id.js';
 import type { Cause, Edge, RunDetailReply, TreeNode } from '../contract/run-detail.js';
 import { append } from '../lib/collections.js';
 import { errorText } from '../model/error-text.js';
-import { isFailure } from '../model/status.js';
+import { CUT_SHORT, isFailure } from '../model/status.js';
 import type { Micros } from '../model/telemetry.js';
 
 export type EndedRun = Pick<RunDetailReply['run'], 'pipeline' | 'status' | 'finished_at' | 'error' | 'exception'>;
@@ -275,7 +275,7 @@ function ofRunItself({ pipeline, status, finished_at }: EndedRun, own: Reported,
   const open = nodes.filter((node) => wasInterrupted(node, finished_at));
   const containers = new Set(open.map(({ parent }) => parent));
   return {
-    role: ['FAILED', 'CANCELLED', 'LOST'].includes(status) ? 'ended' : 'failed',
+    role: CUT_SHORT.includes(status) ? 'ended' : 'failed',
     node: null,
     kind: 'run',
     name: pipeline,

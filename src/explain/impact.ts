@@ -5,7 +5,7 @@ import { append } from '../lib/collections.js';
 import { reachable } from '../lib/graph.js';
 import type { PipelineKey } from '../model/catalogue.js';
 import { foldMapped } from '../model/node.js';
-import type { Status } from '../model/status.js';
+import { CUT_SHORT, type Status } from '../model/status.js';
 import type { Lineage } from '../store/read/lineage.js';
 
 export interface Steps {
@@ -31,8 +31,6 @@ export interface Impact {
   assets: Pick<ImpactReply['assets'][number], 'name' | 'effect'>[];
 }
 
-const CUT_SHORT: readonly Status[] = ['FAILED', 'LOST', 'CANCELLED'];
-
 function hasBegun({ status }: TreeNode): boolean {
   return status !== 'SKIPPED' && status !== 'PENDING';
 }
@@ -53,8 +51,7 @@ export function findImpact(run: StoppedRun, usual: Steps, lineage: Lineage): Imp
     nodes.flatMap(({ kind, name, status }) => (kind === 'asset' && status === 'SUCCESS' ? name : [])),
   );
   const unloadedHere = nodes.filter(
-    ({ kind, status }) =>
-      kind === 'asset' && (status === 'FAILED' || (isCutShort && CUT_SHORT.includes(status as Status))),
+    ({ kind, status }) => kind === 'asset' && (status === 'FAILED' || (isCutShort && CUT_SHORT.includes(status))),
   );
   // Assets that no step holds are the run's own. A run that failed in an asset or check went on to all that it meant to load.
   const seen = new Set(nodes.map(({ id }) => id));

@@ -52,6 +52,9 @@ export function statusFor(kind: string, status: Status | CheckStatus): Status | 
   return isOfCheck ? (status === 'FAIL' ? 'FAILED' : 'SUCCESS') : status;
 }
 
+/** The outcomes of work that stopped before it was done. */
+export const CUT_SHORT: readonly (Status | CheckStatus)[] = ['FAILED', 'LOST', 'CANCELLED'];
+
 /** Of a run, step, asset or check. */
 export function isFailure({ status }: { status: Status | CheckStatus }): boolean {
   return status === 'FAILED' || status === 'FAIL' || status === 'LOST';

@@ -1,7 +1,7 @@
 import type { TimelineBar } from '../../contract/pipelines.js';
 import { chunked } from '../../lib/collections.js';
 import { type PipelineKey, pipelineId } from '../../model/catalogue.js';
-import type { Status } from '../../model/status.js';
+import { CUT_SHORT } from '../../model/status.js';
 import type { Sql } from '../database.js';
 import { type Fragment, join, select, sql } from './query.js';
 import { isAmong, keysAsRows, latestOfKey } from './runs.js';
@@ -30,7 +30,6 @@ const MOST_RUNS = 11_000;
 const LIFETIME: Fragment = sql`runspan.run_lifetime(queued_at, started_at, finished_at, status)`;
 const MEETS_SCHEDULE: Fragment = sql`status <> 'PENDING' AND backfill_id IS NULL`;
 const OF_KEY: Fragment = sql`pipeline = ANY (ARRAY[key.pipeline]) AND environment = key.environment AND project = key.project`;
-const TROUBLE: Status[] = ['FAILED', 'LOST', 'CANCELLED'];
 
 function startsIn({ since, until }: Period): Fragment {
   return sql`started_at >= ${since} AND started_at < ${until}`;
@@ -56,7 +55,7 @@ export async function rankPipelines(
     (key.project, key.pipeline, key.environment) IN (SELECT project, pipeline, environment FROM reaching WHERE ${condition})
     OR (SELECT true FROM ${latestOfKey(sql`${condition} AND ${startsIn(period)}`)} AS latest))`;
   // An index gives one status in order, so each status is read apart.
-  const troubles = TROUBLE.map((status) => hasRun(sql`status = ${status}`));
+  const troubles = CUT_SHORT.map((status) => hasRun(sql`status = ${status}`));
   const rows = await select<PipelineKey & { rank: number | null }>(
     database,
     sql`WITH reaching AS MATERIALIZED (${reachingInto(period, keys)})
