@@ -49,8 +49,10 @@ export async function playCases(dagster: Deployment, locations: string[]) {
     await ended(finance('step killed', 'killed'));
     await ended(finance('out of retries', 'out_of_retries'));
     await until('the automatic retry', async () => {
-      const filter = '{ pipelineName: "retried", statuses: [SUCCESS] }';
-      return (await graphql(`{ runsOrError(filter: ${filter}) { ... on Runs { count } } }`)).runsOrError.count > 0;
+      const query = '{ runsOrError(filter: { pipelineName: "retried" }) { ... on Runs { results { status } } } }';
+      const { results } = (await graphql(query)).runsOrError;
+      if (results.length === 1) await dagster.python('reread_failures');
+      return results.some(({ status }) => status === 'SUCCESS');
     });
   }
   await Promise.all([assets(), mishaps(), locations.includes('shop') && shop().then(twoLocations)]);

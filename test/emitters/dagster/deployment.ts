@@ -56,7 +56,8 @@ export async function startDeployment(directory: string, locations: string[], mo
       if (await isSo().catch(() => false)) return;
     }
     const log = readFileSync(join(directory, 'processes.log'), 'utf8');
-    throw new Error(`Gave up waiting for ${what}.\n${log.slice(-6000)}`);
+    const runs = await graphql('{ runsOrError { ... on Runs { results { jobName status } } } }').catch(String);
+    throw new Error(`Gave up waiting for ${what}.\n${JSON.stringify(runs)}\n${log.slice(-6000)}`);
   }
   let webserver: ChildProcess;
   async function startWebserver() {
