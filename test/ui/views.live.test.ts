@@ -70,6 +70,14 @@ describe('on the embedded database', () => {
     await expectAccessible(page);
   });
 
+  it.each([
+    ['/timeline?hours=744', 'Period', '744 hours'],
+    ['/assets/events?depth=7', 'Depth', '7 steps each way'],
+  ])('%s names a choice that its menu does not offer', async (path, menu, name) => {
+    await page.goto(path);
+    expect(await page.getByLabel(menu).locator('option:checked').textContent()).toBe(name);
+  });
+
   it("an asset's partitions are walked by keyboard, beside its backfill's progress", async () => {
     await page.goto('/assets/events');
     await link('2026-03-03: Missing').waitFor();

@@ -22,6 +22,8 @@ const DEPTHS: [string, string][] = [
   ['3', '3 steps each way'],
   ['all', 'All the way'],
 ];
+
+const describeDepth = (steps: number | string): string => `${steps} steps each way`;
 const LISTS: Record<Side, string> = { upstream: 'Reads', downstream: 'Read by' };
 const LISTED_AT_FIRST = 200;
 
@@ -71,7 +73,13 @@ export function Lineage({ asset: { asset, environment } }: { asset: Asset }): Re
           Back to assets
         </Link>
       )}
-      <ChoiceFilter param="depth" label="Depth" any={`${usualDepth} steps each way`} choices={DEPTHS} />
+      <ChoiceFilter
+        param="depth"
+        label="Depth"
+        any={describeDepth(usualDepth)}
+        choices={DEPTHS}
+        describe={describeDepth}
+      />
     </>
   );
   return (

@@ -60,12 +60,14 @@ interface ChoiceProps extends FilterProps {
   /** What choosing nothing is called. */
   any: string;
   choices: [value: string, label: string][];
+  /** Names a value that the address gives and `choices` lacks. */
+  describe?: (value: string) => string;
 }
 
-export function ChoiceFilter({ param, label, any, choices }: ChoiceProps): ReactNode {
+export function ChoiceFilter({ param, label, any, choices, describe = String }: ChoiceProps): ReactNode {
   const chosen = useParams()[param];
   const labels = new Map<string | undefined, string>([[undefined, any], ...choices]);
-  if (!labels.has(chosen)) labels.set(chosen, chosen || `No ${label.toLowerCase()}`);
+  if (!labels.has(chosen)) labels.set(chosen, chosen ? describe(chosen) : `No ${label.toLowerCase()}`);
   // Options go by position, since the empty string is a value of its own.
   const values = [...labels.keys()];
   return (

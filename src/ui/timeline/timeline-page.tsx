@@ -67,7 +67,13 @@ export function TimelinePage(): ReactNode {
         </Link>
       )}
       <IconButton icon={ChevronLeft} label="Earlier" onClick={() => move(-1)} />
-      <ChoiceFilter param="hours" label="Period" any="24 hours" choices={PERIODS} />
+      <ChoiceFilter
+        param="hours"
+        label="Period"
+        any="24 hours"
+        choices={PERIODS}
+        describe={(count) => `${count} hours`}
+      />
       <IconButton icon={ChevronRight} label="Later" onClick={() => move(1)} />
     </>
   );
