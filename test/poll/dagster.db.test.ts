@@ -241,16 +241,26 @@ describe('while the runs go on', () => {
     expect(await rows('graph', 'dataset_name, status', 'pipeline_dataset_runs')).toEqual([['accounts', 'SUCCESS']]);
   });
 
-  test('a failure waits a moment for Dagster to say whether it will be retried', async () => {
+  test.each([
+    { retriesRuns: false, ageMs: 0, waitMs: 1000 },
+    { retriesRuns: true, ageMs: 0, waitMs: 15_000 },
+    { retriesRuns: true, ageMs: -3_600_000, waitMs: 15_000 },
+  ])('a failure waits for Dagster to say whether it will be retried: %o', async ({ retriesRuns, ageMs, waitMs }) => {
+    const daemons = dagster.answers.Survey.instance.daemonHealth.allDaemonStatuses;
+    daemons.find(({ daemonType }) => daemonType === 'EVENT_LOG_CONSUMER').required = retriesRuns;
     dagster.runs = dagster.runs.filter(({ run }) => run.runId === idOf('run retry'));
     const [{ run }] = dagster.runs;
     run.tags = run.tags.filter(({ key }) => key !== 'dagster/will_retry');
-    vi.setSystemTime(run.updateTime * 1000);
+    const seenAt = Math.floor(run.updateTime * 1000) + ageMs;
+    vi.setSystemTime(seenAt);
     onTestFinished(() => void vi.useRealTimers());
     const reader = new Dagster(connection(dagster.began));
+    await reader.survey();
     const first = await reader.poll(undefined);
     expect(first.news.filter(({ kind }) => kind === 'run')).toMatchObject([{ status: 'RUNNING' }]);
-    vi.setSystemTime(run.updateTime * 1000 + 2000);
+    vi.setSystemTime(seenAt + waitMs - 1);
+    expect((await reader.poll(first.cursor)).news).toEqual([]);
+    vi.setSystemTime(seenAt + waitMs);
     expect((await reader.poll(first.cursor)).news.at(-1)).toMatchObject({ kind: 'run', status: 'FAILED' });
   });
 

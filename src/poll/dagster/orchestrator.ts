@@ -48,6 +48,8 @@ const EVENTS_PER_RUN = 1000;
 /** A change is stamped by the worker that made it, a little before it can be read. */
 const OVERLAP_SECONDS = 30;
 const END_WAIT_MS = 1000;
+/** A busy worker takes seconds to say that a failed run will be retried. Stored before that, the run would raise an alert. */
+const RETRY_TAG_WAIT_MS = 15_000;
 /** Dagster may fail to give a run's events only for now, as when its database is busy. */
 const REREADS = 10;
 const REREAD_AFTER_MS = 60_000;
@@ -72,6 +74,7 @@ export class Dagster implements Orchestrator<DagsterCursor> {
   #importEnd: string | null = null;
   /** The runs that the import has not come to, oldest first. */
   #unimported: string[] | undefined;
+  #retriesRuns = false;
 
   constructor(connection: Connection) {
     this.#connection = connection;
@@ -79,8 +82,10 @@ export class Dagster implements Orchestrator<DagsterCursor> {
     this.#definitions = new LoadedDefinitions(this.#client, connection.environment);
   }
 
-  survey(): Promise<Survey> {
-    return survey(this.#client, this.#definitions, this.#connection.environment);
+  async survey(): Promise<Survey> {
+    const { retriesRuns, ...found } = await survey(this.#client, this.#definitions, this.#connection.environment);
+    this.#retriesRuns = retriesRuns;
+    return found;
   }
 
   async poll(stored: DagsterCursor | undefined): Promise<Page<DagsterCursor>> {
@@ -208,7 +213,7 @@ export class Dagster implements Orchestrator<DagsterCursor> {
     reader.problem = problem;
     const endSeenAt = isFinal(statusOf(run)) ? (earlier?.endSeenAt ?? Date.now()) : undefined;
     this.#readings.delete(run.runId);
-    if (endSeenAt !== undefined && !hasMore && (Date.now() - endSeenAt >= END_WAIT_MS || isEndWhole(run, reader))) {
+    if (endSeenAt !== undefined && !hasMore && !this.#awaitsEnd(run, reader, endSeenAt)) {
       const range = run.status === 'SUCCESS' ? undefined : partitionRange(run);
       const assets = reader.plannedAssets();
       const ranges = range && assets.length > 0 ? await partitionsInRange(this.#client, assets, range) : undefined;
@@ -219,10 +224,12 @@ export class Dagster implements Orchestrator<DagsterCursor> {
     this.#readings.set(run.runId, { reader, after, endSeenAt, status: run.status, activeAt });
     return earlier?.status === run.status && events.length === 0 ? [] : [...outputs, reader.progress(run)];
   }
-}
 
-/** Dagster writes a run's last event, its status, and whether it will be retried, one after another. */
-function isEndWhole(run: DagsterRun, reader: RunReader): boolean {
-  if (Date.now() / 1000 - run.updateTime > OVERLAP_SECONDS) return true;
-  return reader.hasLastEvent && (run.status !== 'FAILURE' || tagOf(run, 'will_retry') !== undefined);
+  /** Dagster writes a run's last event, its status, and whether it will be retried, one after another. */
+  #awaitsEnd(run: DagsterRun, reader: RunReader, endSeenAt: number): boolean {
+    if (Date.now() / 1000 - run.updateTime > OVERLAP_SECONDS) return false;
+    const lacksRetryTag = run.status === 'FAILURE' && tagOf(run, 'will_retry') === undefined;
+    const waitMs = lacksRetryTag && this.#retriesRuns ? RETRY_TAG_WAIT_MS : END_WAIT_MS;
+    return (lacksRetryTag || !reader.hasLastEvent) && Date.now() - endSeenAt < waitMs;
+  }
 }

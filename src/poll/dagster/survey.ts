@@ -72,15 +72,17 @@ fragment state on InstigationState {
 }
 fragment error on PythonError { message className stack errorChain { error { message className stack } } }`;
 
-/** Dagster's own health, and what its code declares. */
+/** Dagster's own health, what its code declares, and whether it is set to retry runs. */
 export async function survey(
   client: DagsterClient,
   definitions: LoadedDefinitions,
   environment: string,
-): Promise<Survey> {
+): Promise<Survey & { retriesRuns: boolean }> {
   const { version, code, instance, workspace, queued } = await client.query<Reply>(SURVEY);
   await definitions.refresh(JSON.stringify(code ?? null));
-  const problems = daemonProblems(instance?.daemonHealth.allDaemonStatuses ?? []);
+  const daemons = instance?.daemonHealth.allDaemonStatuses ?? [];
+  const retriesRuns = daemons.some(({ daemonType, required }) => daemonType === 'EVENT_LOG_CONSUMER' && required);
+  const problems = daemonProblems(daemons);
   const pipelines: DeclaredPipeline[] = [];
   for (const { name: project, loaded } of workspace ? orThrow(workspace).locationEntries : []) {
     if (loaded && 'message' in loaded) {
@@ -100,7 +102,14 @@ export async function survey(
   const queues = queued ? [queueOf(orThrow(queued).results)] : [];
   // A dead daemon is why the queue stands still.
   if (!problems.some(({ key }) => key === 'daemon')) problems.push(...queues.flatMap(queueProblems));
-  return { version, rules: [...pipelines, ...definitions.rules], problems, queues, missing: client.missing() };
+  return {
+    version,
+    rules: [...pipelines, ...definitions.rules],
+    problems,
+    queues,
+    missing: client.missing(),
+    retriesRuns,
+  };
 }
 
 function queueOf(newestFirst: { creationTime?: number }[]): QueueState {

@@ -87,3 +87,16 @@ it.each(['grpc', 'http/protobuf'])("the example over %s agrees with Dagster's ev
   // The run that was sent in part has been sent whole since.
   expect(await server.sql(`SELECT detail FROM runspan.runs WHERE detail -> 'problems' IS NOT NULL`)).toEqual([]);
 });
+
+it('the sensor keeps runs while runspan is away from the start, and waits to hear whether a failure is retried', async () => {
+  const env = {
+    PYTHONPATH: [import.meta.dirname, packageFile('clients/python/src')].join(delimiter),
+    OTEL_EXPORTER_OTLP_ENDPOINT: 'never used',
+  };
+  expect(JSON.parse(await runProgram(toolPath('dagster', 'bin', 'python'), ['-m', 'tick_sensor'], { env }))).toEqual({
+    'once runspan is up': [['FAILURE', 'true']],
+    'before the tag': [],
+    'after the tag': [['FAILURE', 'true']],
+    'when no tag comes': [['FAILURE']],
+  });
+});

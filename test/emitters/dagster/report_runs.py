@@ -1,7 +1,6 @@
 """Ticks the sensor over every run in DAGSTER_HOME, with no daemon. The oldest run's events cannot be read at first."""
 
 import json
-import time
 from unittest.mock import patch
 
 import dagster as dg
@@ -14,9 +13,7 @@ all_logs = instance.all_logs
 
 def tick(cursor):
     context = dg.build_sensor_context(instance=instance, cursor=json.dumps(cursor))
-    # The sensor leaves the last second for the next tick.
-    with patch.object(runspan.dagster, "time", time=lambda: time.time() + 2):
-        runspan.dagster.runspan_sensor(context)
+    runspan.dagster.runspan_sensor(context)
     return json.loads(context.cursor)
 
 

@@ -57,6 +57,8 @@ RUNS_PER_TICK = 100
 SECONDS_PER_TICK = 20
 # A change is stamped by the worker that made it, a little before it can be read.
 OVERLAP_SECONDS = 30
+# This is less than the overlap, so a run that waits is read again.
+RETRY_TAG_WAIT_SECONDS = 15
 MAX_RECORD_BYTES = 15_000_000
 # What kept a run's details from being sent may pass, as when Dagster's database is busy.
 RETRIES = 10
@@ -256,36 +258,50 @@ def retry_oldest(instance: dg.DagsterInstance, retries: dict[str, Json]) -> None
         retries[run_id] = {"at": time.time() + RETRY_AFTER_SECONDS, "left": left}
 
 
+def awaits_retry_tag(instance: dg.DagsterInstance, record: dg.RunRecord) -> bool:
+    """Dagster says whether it will retry a run just after it has failed. Sent before that, the run would raise an alert."""
+    return (
+        instance.run_retries_enabled
+        and record.dagster_run.status == dg.DagsterRunStatus.FAILURE
+        and "dagster/will_retry" not in record.dagster_run.tags
+        and time.time() - record.update_timestamp.timestamp() < RETRY_TAG_WAIT_SECONDS
+    )
+
+
 @dg.sensor(minimum_interval_seconds=5, default_status=dg.DefaultSensorStatus.RUNNING)
 def runspan_sensor(context: dg.SensorEvaluationContext) -> dg.SkipReason:
     """Sends each run whose status has changed. A tick that fails leaves the cursor, so the next one tries again."""
     is_off = os.getenv("OTEL_SDK_DISABLED", "").lower() == "true"
     if is_off or not otlp_setting("ENDPOINT"):
         return dg.SkipReason("No OTLP endpoint is set.")
-    began = time.time()
-    start = {"since": began - OVERLAP_SECONDS, "sent": {}, "retries": {}, "beat_at": 0}
-    cursor: Json = json.loads(context.cursor) if context.cursor else start
+    instance, began = context.instance, time.time()
+    if not context.cursor:
+        # This tick sends nothing, since one that failed would not keep the time to start from.
+        start = {"since": began - OVERLAP_SECONDS, "beat_at": 0}
+        context.update_cursor(json.dumps({**start, "sent": {}, "retries": {}}))
+        return dg.SkipReason("Runs will be sent to runspan from the next tick.")
+    cursor: Json = json.loads(context.cursor)
     since, sent, retries = cursor["since"], cursor["sent"], cursor["retries"]
     changed = dg.RunsFilter(
         updated_after=datetime.fromtimestamp(since, timezone.utc),
-        # Dagster says whether it will retry a run just after it has failed.
-        updated_before=datetime.fromtimestamp(began - 1, timezone.utc),
+        # A worker whose clock is ahead must not move the cursor past other runs.
+        updated_before=datetime.fromtimestamp(began, timezone.utc),
     )
     count = 0
-    for record in context.instance.get_run_records(
+    for record in instance.get_run_records(
         changed, len(sent) + RUNS_PER_TICK, order_by="update_timestamp", ascending=True
     ):
         run_id, updated = record.dagster_run.run_id, record.update_timestamp.timestamp()
-        if sent.get(run_id) != updated:
+        if sent.get(run_id) != updated and not awaits_retry_tag(instance, record):
             retries.pop(run_id, None)
-            if not report(context.instance, record):
+            if not report(instance, record):
                 retries[run_id] = {"at": began + RETRY_AFTER_SECONDS, "left": RETRIES}
             sent[run_id] = updated
             count += 1
         since = max(since, updated - OVERLAP_SECONDS)
         if time.time() - began > SECONDS_PER_TICK:
             break
-    retry_oldest(context.instance, retries)
+    retry_oldest(instance, retries)
     # This tells runspan to expect a record of each run, and not to judge by its spans.
     if began - cursor["beat_at"] > HEARTBEAT_SECONDS:
         send("", {})
