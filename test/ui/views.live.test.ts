@@ -72,10 +72,12 @@ describe('on the embedded database', () => {
 
   it.each([
     ['/timeline?hours=744', 'Period', '744 hours'],
+    ['/timeline?hours=24', 'Period', '24 hours'],
     ['/assets/events?depth=7', 'Depth', '7 steps each way'],
-  ])('%s names a choice that its menu does not offer', async (path, menu, name) => {
+  ])('%s shows its choice in the menu, once', async (path, menu, name) => {
     await page.goto(path);
     expect(await page.getByLabel(menu).locator('option:checked').textContent()).toBe(name);
+    expect(await page.getByLabel(menu).getByText(name, { exact: true }).count()).toBe(1);
   });
 
   it("an asset's partitions are walked by keyboard, beside its backfill's progress", async () => {

@@ -64,10 +64,11 @@ interface ChoiceProps extends FilterProps {
   describe?: (value: string) => string;
 }
 
-export function ChoiceFilter({ param, label, any, choices, describe = String }: ChoiceProps): ReactNode {
-  const chosen = useParams()[param];
+export function ChoiceFilter({ param, label, any, choices, describe }: ChoiceProps): ReactNode {
+  const given = useParams()[param];
+  const chosen = given && describe?.(given) === any ? undefined : given;
   const labels = new Map<string | undefined, string>([[undefined, any], ...choices]);
-  if (!labels.has(chosen)) labels.set(chosen, chosen ? describe(chosen) : `No ${label.toLowerCase()}`);
+  if (!labels.has(chosen)) labels.set(chosen, chosen ? (describe?.(chosen) ?? chosen) : `No ${label.toLowerCase()}`);
   // Options go by position, since the empty string is a value of its own.
   const values = [...labels.keys()];
   return (
