@@ -151,6 +151,6 @@ test('with two replicas, each failure is alerted once though the poller and the 
   const all = ['outage_0', 'outage_1', 'outage_2', 'outage_3'];
   await expect.poll(alerted, { timeout: 120_000 }).toEqual(all);
   await Promise.all([polled.settled(), other.settled()]);
-  expect(await other.sql(`SELECT FROM runspan.alert_outbox WHERE state = 'pending'`)).toEqual([]);
+  await expect.poll(() => other.sql(`SELECT FROM runspan.alert_outbox WHERE state = 'pending'`)).toEqual([]);
   expect(alerted()).toEqual(all);
 });

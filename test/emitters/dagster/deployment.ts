@@ -52,12 +52,14 @@ export async function startDeployment(directory: string, locations: string[], mo
     return data;
   }
   async function until(what: string, isSo: () => Promise<unknown>) {
+    let last: unknown;
     for (const deadline = Date.now() + 300_000; Date.now() < deadline; await sleep(500)) {
-      if (await isSo().catch(() => false)) return;
+      last = await isSo().catch((error: Error) => error);
+      if (last && !(last instanceof Error)) return;
     }
     const log = readFileSync(join(directory, 'processes.log'), 'utf8');
     const runs = await graphql('{ runsOrError { ... on Runs { results { jobName status } } } }').catch(String);
-    throw new Error(`Gave up waiting for ${what}.\n${JSON.stringify(runs)}\n${log.slice(-6000)}`);
+    throw new Error(`Gave up waiting for ${what}: ${last}\n${JSON.stringify(runs)}\n${log.slice(-6000)}`);
   }
   let webserver: ChildProcess;
   async function startWebserver() {

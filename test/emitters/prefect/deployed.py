@@ -5,7 +5,8 @@ import signal
 import time
 
 from opentelemetry import trace
-from prefect import flow, get_run_logger, task
+from prefect import flow, get_client, get_run_logger, task
+from prefect.client.schemas.filters import FlowRunFilter
 from prefect.runtime import flow_run, task_run
 
 
@@ -47,7 +48,12 @@ def crashed():
     load([1], "eu")
     # The task's span and events leave in the background.
     trace.get_tracer_provider().force_flush()
-    time.sleep(2)
+    client = get_client(sync_client=True)
+    own = FlowRunFilter(id={"any_": [flow_run.id]})
+    while not any(
+        run.state.is_completed() for run in client.read_task_runs(flow_run_filter=own)
+    ):
+        time.sleep(0.2)
     os.kill(os.getpid(), signal.SIGKILL)
 
 

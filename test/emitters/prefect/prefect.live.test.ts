@@ -125,9 +125,9 @@ test("polled alone and with spans, a worker's runs match Prefect's API", async (
         'summary/leap,cancelled 1',
         'summary/leap,skipped 1',
       ]);
-    const { logs } = await (await fetch(`${server.webUrl}/api/v1/runs/${retried}/logs`)).json();
-    expect
-      .soft(logs)
+    // Prefect sends a run's last log lines after its end.
+    await expect
+      .poll(async () => (await (await fetch(`${server.webUrl}/api/v1/runs/${retried}/logs`)).json()).logs)
       .toContainEqual(expect.objectContaining({ step: 'load[1]', message: 'loading us with password=***' }));
   }
 
