@@ -22,10 +22,10 @@ const DEPTHS: [string, string][] = [
   ['3', '3 steps each way'],
   ['all', 'All the way'],
 ];
-
-const describeDepth = (steps: number | string): string => `${steps} steps each way`;
 const LISTS: Record<Side, string> = { upstream: 'Reads', downstream: 'Read by' };
 const LISTED_AT_FIRST = 200;
+
+const describeDepth = (steps: number | string): string => `${steps} steps each way`;
 
 /** The URL's `expand` has a line for each side that was opened by hand: `upstream asset:orders`. */
 function expansionsIn(text: string | undefined): string[] {
