@@ -48,7 +48,7 @@ const EVENTS_PER_RUN = 1000;
 /** A change is stamped by the worker that made it, a little before it can be read. */
 const OVERLAP_SECONDS = 30;
 const END_WAIT_MS = 1000;
-/** A busy worker takes seconds to say that a failed run will be retried. Stored before that, the run would raise an alert. */
+/** Dagster tags a failed run for retry only after it has set the status. Stored before that, the run would raise an alert. */
 const RETRY_TAG_WAIT_MS = 15_000;
 /** Dagster may fail to give a run's events only for now, as when its database is busy. */
 const REREADS = 10;

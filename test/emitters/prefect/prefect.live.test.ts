@@ -3,6 +3,7 @@ import { packageFile } from '../../../src/lib/package-file.js';
 import { startReceiver } from '../../alerts/stand-ins.js';
 import { runProgram } from '../../support/program.js';
 import { checkLive } from '../../support/recording.js';
+import { getJson } from '../../support/reporting.js';
 import { startServer } from '../../support/server.js';
 import { startSink } from '../../support/sink.js';
 import { differencesFrom } from '../../support/truth.js';
@@ -127,7 +128,7 @@ test("polled alone and with spans, a worker's runs match Prefect's API", async (
       ]);
     // Prefect sends a run's last log lines after its end.
     await expect
-      .poll(async () => (await (await fetch(`${server.webUrl}/api/v1/runs/${retried}/logs`)).json()).logs)
+      .poll(async () => (await getJson(server, '/runs/:run/logs', { run: retried })).logs)
       .toContainEqual(expect.objectContaining({ step: 'load[1]', message: 'loading us with password=***' }));
   }
 

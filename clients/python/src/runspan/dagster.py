@@ -277,8 +277,9 @@ def runspan_sensor(context: dg.SensorEvaluationContext) -> dg.SkipReason:
     instance, began = context.instance, time.time()
     if not context.cursor:
         # This tick sends nothing, since one that failed would not keep the time to start from.
-        start = {"since": began - OVERLAP_SECONDS, "beat_at": 0}
-        context.update_cursor(json.dumps({**start, "sent": {}, "retries": {}}))
+        since = began - OVERLAP_SECONDS
+        start = {"since": since, "sent": {}, "retries": {}, "beat_at": 0}
+        context.update_cursor(json.dumps(start))
         return dg.SkipReason("Runs will be sent to runspan from the next tick.")
     cursor: Json = json.loads(context.cursor)
     since, sent, retries = cursor["since"], cursor["sent"], cursor["retries"]
